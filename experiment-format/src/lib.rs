@@ -1,0 +1,29 @@
+//! The `NAME.er` directory: its records, its writer and its reader.
+//!
+//! An experiment holds one *recording* for each collector that wrote to it: one, or one per MPI
+//! rank. A recording is a *log* of definitions (processes, threads, stacks, totals) and a file of
+//! timed *events* that refer to them. `docs/experiment-format.md` gives the bytes.
+
+mod chunk;
+mod codec;
+mod columns;
+mod directory;
+mod error;
+mod event;
+mod ids;
+mod reader;
+mod record;
+mod totals;
+mod writer;
+
+pub use directory::{Experiment, FORMAT_VERSION};
+pub use error::Error;
+pub use event::{Event, EventKind, MAX_VALUES, Unit, WaitReason};
+pub use ids::{FrameId, ObjectId, ProcessId, StackId, StreamId, ThreadId};
+pub use reader::{EventChunk, EventFile, Recording, State};
+pub use record::{
+    End, Frame, Header, Host, Identity, LoadObject, Marker, Outcome, Pause, Process, SamplePoint, StackNode,
+    Thread, Usage,
+};
+pub use totals::StackTotal;
+pub use writer::Writer;

@@ -1,0 +1,211 @@
+//! Reads a recording. Every id that it hands out is valid in the recording's tables.
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use crate::chunk::{self, Span};
+use crate::directory::{has_writer, open_regular};
+use crate::record::Record;
+use crate::totals::Totals;
+use crate::{
+    End, Error, Event, EventKind, Frame, Header, LoadObject, Pause, Process, SamplePoint, StackId, StackNode,
+    StackTotal, StreamId, Thread, codec, columns,
+};
+
+/// How far a recording got.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum State {
+    /// The collector closed it.
+    Finished(End),
+    /// The collector is still writing.
+    Live,
+    /// The collector was killed or ran out of disk, or the log was cut or altered since.
+    #[default]
+    Interrupted,
+}
+
+/// Everything in a recording but its events.
+#[derive(Debug, Default)]
+pub struct Recording {
+    /// What was run, and how.
+    pub header: Header,
+    /// How far it got.
+    pub state: State,
+    /// The kind of each stream.
+    pub streams: Vec<EventKind>,
+    /// Executables and libraries.
+    pub objects: Vec<LoadObject>,
+    /// Program images; the first is the target's.
+    pub processes: Vec<Process>,
+    /// Threads; the first is the target's main thread.
+    pub threads: Vec<Thread>,
+    /// Distinct frames.
+    pub frames: Vec<Frame>,
+    /// The tree of stacks. Entry 0 stands for [`StackId::EMPTY`] and has no valid frame.
+    pub stacks: Vec<StackNode>,
+    /// Snapshots of resource usage, in order.
+    pub sample_points: Vec<SamplePoint>,
+    /// When recording was paused.
+    pub pauses: Vec<Pause>,
+    /// The collector's warnings, which every report must show.
+    pub notices: Vec<String>,
+    stored_totals: Vec<Vec<StackTotal>>,
+    events_path: PathBuf,
+    /// The length of the event file before the log was read, so that the log defines all it uses.
+    event_bytes: u64,
+    written_event_bytes: u64,
+}
+
+impl Recording {
+    pub(crate) fn read(log_path: &Path, events_path: PathBuf) -> Result<Self, Error> {
+        let log = open_regular(log_path).map_err(Error::at(log_path))?;
+        let mut recording = Self {
+            state: if has_writer(&log) { State::Live } else { State::Interrupted },
+            event_bytes: events_path.metadata().map_or(0, |file| file.len()),
+            events_path,
+            ..Self::default()
+        };
+        let length = log.metadata().map_err(Error::at(log_path))?.len();
+        'log: for chunk in chunk::spans(&log, length).map_while(|span| span.read(&log)) {
+            let mut bytes = &chunk[..];
+            while !bytes.is_empty() {
+                if codec::decode(&mut bytes).and_then(|record| recording.apply(record)).is_none() {
+                    break 'log;
+                }
+            }
+        }
+        if recording.stacks.is_empty() {
+            return Err(Error::Damaged(log_path.to_owned(), "its header is unreadable"));
+        }
+        if matches!(recording.state, State::Finished(_)) {
+            recording.event_bytes = recording.written_event_bytes;
+        }
+        Ok(recording)
+    }
+
+    /// Adds a record, unless it is out of place or uses an undefined id.
+    fn apply(&mut self, record: Record) -> Option<()> {
+        if matches!(record, Record::Header(_)) != self.stacks.is_empty() {
+            return None;
+        }
+        match record {
+            Record::Header(header) => {
+                self.header = *header;
+                self.stacks.push(StackNode::default());
+            }
+            Record::Stream(kind) => {
+                self.streams.push(kind);
+                self.stored_totals.push(Vec::new());
+            }
+            Record::Object(object) => self.objects.push(object),
+            Record::Process(process) => {
+                let known = process.parent.is_none_or(|parent| parent.index() < self.processes.len())
+                    && process.executable.is_none_or(|object| object.index() < self.objects.len());
+                known.then(|| self.processes.push(process))?;
+            }
+            Record::Thread(thread) => {
+                self.processes.get(thread.process.index())?;
+                self.threads.push(thread);
+            }
+            Record::ThreadName(thread, name) => self.threads.get_mut(thread.index())?.name = name,
+            Record::ThreadEnd(thread, time) => self.threads.get_mut(thread.index())?.end = Some(time),
+            Record::Frame(frame) => {
+                let known = match frame {
+                    Frame::Code { object, .. } => object.index() < self.objects.len(),
+                    Frame::Anonymous { process, .. } => process.index() < self.processes.len(),
+                    Frame::Marker(_) => true,
+                };
+                known.then(|| self.frames.push(frame))?;
+            }
+            Record::Stack(distance, frame) => {
+                self.frames.get(frame.index())?;
+                let parent = StackId((self.stacks.len() as u32).checked_sub(distance)?);
+                self.stacks.get(parent.index())?;
+                self.stacks.push(StackNode { parent, frame });
+            }
+            Record::SamplePoint(point) => self.sample_points.push(point),
+            Record::Pause(start) => self.pauses.push(Pause { start, end: None }),
+            Record::Resume(time) => self.pauses.last_mut()?.end = Some(time),
+            Record::Notice(text) => self.notices.push(text),
+            Record::Total(stream, row) => {
+                self.stacks.get(row.stack.index())?;
+                self.stored_totals.get_mut(stream.index())?.push(row);
+            }
+            Record::End(end, event_bytes) => {
+                self.state = State::Finished(end);
+                self.written_event_bytes = event_bytes;
+            }
+        }
+        Some(())
+    }
+
+    /// The frames of a stack, innermost first.
+    pub fn frames_of(&self, stack: StackId) -> impl Iterator<Item = Frame> {
+        std::iter::successors(Some(stack), |stack| Some(self.stacks[stack.index()].parent))
+            .take_while(|&stack| stack != StackId::EMPTY)
+            .map(|stack| self.frames[self.stacks[stack.index()].frame.index()])
+    }
+
+    /// Whether the event file of a finished recording has been cut or removed since.
+    pub fn events_are_cut(&self) -> bool {
+        self.events_path.metadata().map_or(0, |file| file.len()) < self.written_event_bytes
+    }
+
+    /// The totals of each stream. An unfinished recording stores none, so its readable events
+    /// are summed.
+    pub fn totals(&self) -> Result<Cow<'_, [Vec<StackTotal>]>, Error> {
+        if matches!(self.state, State::Finished(_)) {
+            return Ok(Cow::Borrowed(&self.stored_totals));
+        }
+        let file = self.events()?;
+        let mut totals: Vec<Totals> = self.streams.iter().map(|_| Totals::default()).collect();
+        let mut events = Vec::new();
+        for chunk in file.chunks() {
+            if let Ok(stream) = file.read(chunk, &mut events) {
+                totals[stream.index()].add(&events, self.streams[stream.index()].amounts());
+            }
+        }
+        Ok(totals.into_iter().map(|totals| totals.rows).collect())
+    }
+
+    /// Opens the events.
+    pub fn events(&self) -> Result<EventFile<'_>, Error> {
+        let file = open_regular(&self.events_path).map_err(Error::at(&self.events_path))?;
+        let length = file.metadata().map_err(Error::at(&self.events_path))?.len();
+        let chunks: Vec<_> = chunk::spans(&file, length.min(self.event_bytes)).map(EventChunk).collect();
+        if chunks.last().map_or(0, |chunk| chunk.0.end()) < self.written_event_bytes {
+            return Err(Error::Damaged(self.events_path.clone(), "events are missing from it"));
+        }
+        Ok(EventFile { recording: self, file, chunks })
+    }
+}
+
+/// A batch of events of one stream, not yet read.
+#[derive(Clone, Copy, Debug)]
+pub struct EventChunk(Span);
+
+/// The events of a recording. Its chunks can be read in any order, by several threads at once.
+#[derive(Debug)]
+pub struct EventFile<'a> {
+    recording: &'a Recording,
+    file: File,
+    chunks: Vec<EventChunk>,
+}
+
+impl EventFile<'_> {
+    /// Every whole chunk.
+    pub fn chunks(&self) -> &[EventChunk] {
+        &self.chunks
+    }
+
+    /// Replaces the contents of `events` with those of a chunk, and returns their stream.
+    pub fn read(&self, chunk: &EventChunk, events: &mut Vec<Event>) -> Result<StreamId, Error> {
+        let Recording { streams, threads, stacks, events_path, .. } = self.recording;
+        let defined =
+            |event: &Event| event.thread.index() < threads.len() && event.stack.index() < stacks.len();
+        (chunk.0.read(&self.file).and_then(|bytes| columns::decode(&bytes, events)))
+            .filter(|stream| stream.index() < streams.len() && events.iter().all(defined))
+            .ok_or_else(|| Error::Damaged(events_path.clone(), "a chunk of events is unreadable"))
+    }
+}

@@ -1,0 +1,214 @@
+//! Appends a recording.
+
+use std::fs::File;
+use std::io;
+
+use rustc_hash::FxHashMap;
+
+use crate::columns::{self, MAX_BATCH};
+use crate::record::Record;
+use crate::totals::Totals;
+use crate::{
+    End, Event, EventKind, Frame, FrameId, Header, LoadObject, ObjectId, Process, ProcessId, SamplePoint,
+    StackId, StackNode, StackTotal, StreamId, Thread, ThreadId, chunk, codec,
+};
+
+const LOG_CHUNK_BYTES: usize = 256 << 10;
+
+struct Stream {
+    kind: EventKind,
+    batch: Vec<Event>,
+    totals: Totals,
+}
+
+/// Writes one recording, and hands out its ids.
+///
+/// After a write fails nothing more is written, so the files stay a readable prefix. The failure
+/// is reported by [`flush`](Self::flush) and [`finish`](Self::finish).
+pub struct Writer {
+    log: File,
+    events: File,
+    event_bytes: u64,
+    failure: Option<io::ErrorKind>,
+    unwritten: Vec<u8>,
+    streams: Vec<Stream>,
+    frames: FxHashMap<Frame, FrameId>,
+    stacks: FxHashMap<StackNode, StackId>,
+    objects: u32,
+    processes: u32,
+    threads: u32,
+}
+
+fn next(count: &mut u32) -> u32 {
+    std::mem::replace(count, *count + 1)
+}
+
+impl Writer {
+    pub(crate) fn begin(events: File, log: File, header: Header) -> io::Result<Self> {
+        // On a file system without locks, a live recording merely reads as interrupted.
+        let _ = log.lock();
+        let mut writer = Self {
+            log,
+            events,
+            event_bytes: 0,
+            failure: None,
+            unwritten: Vec::new(),
+            streams: Vec::new(),
+            frames: FxHashMap::default(),
+            stacks: FxHashMap::default(),
+            objects: 0,
+            processes: 0,
+            threads: 0,
+        };
+        writer.put(&Record::Header(Box::new(header)));
+        writer.flush()?;
+        Ok(writer)
+    }
+
+    /// Begins a series of events.
+    pub fn stream(&mut self, kind: EventKind) -> StreamId {
+        self.put(&Record::Stream(kind.clone()));
+        self.streams.push(Stream { kind, batch: Vec::new(), totals: Totals::default() });
+        StreamId(self.streams.len() as u32 - 1)
+    }
+
+    /// Defines a load object.
+    pub fn object(&mut self, object: LoadObject) -> ObjectId {
+        self.put(&Record::Object(object));
+        ObjectId(next(&mut self.objects))
+    }
+
+    /// Defines a program image.
+    pub fn process(&mut self, process: Process) -> ProcessId {
+        self.put(&Record::Process(process));
+        ProcessId(next(&mut self.processes))
+    }
+
+    /// Defines a thread.
+    pub fn thread(&mut self, thread: Thread) -> ThreadId {
+        self.put(&Record::Thread(thread));
+        ThreadId(next(&mut self.threads))
+    }
+
+    /// Renames a thread.
+    pub fn thread_name(&mut self, thread: ThreadId, name: &str) {
+        self.put(&Record::ThreadName(thread, name.to_owned()));
+    }
+
+    /// Notes when a thread ended.
+    pub fn thread_end(&mut self, thread: ThreadId, time: u64) {
+        self.put(&Record::ThreadEnd(thread, time));
+    }
+
+    /// The id of a frame, which is defined on first use.
+    pub fn frame(&mut self, frame: Frame) -> FrameId {
+        let fresh = FrameId(self.frames.len() as u32);
+        let id = *self.frames.entry(frame).or_insert(fresh);
+        if id == fresh {
+            self.put(&Record::Frame(frame));
+        }
+        id
+    }
+
+    /// The id of the stack in which `parent` calls `frame`, which is defined on first use.
+    pub fn call(&mut self, parent: StackId, frame: FrameId) -> StackId {
+        let fresh = StackId(self.stacks.len() as u32 + 1);
+        let id = *self.stacks.entry(StackNode { parent, frame }).or_insert(fresh);
+        if id == fresh {
+            self.put(&Record::Stack(id.0 - parent.0, frame));
+        }
+        id
+    }
+
+    /// The id of a whole stack, given outermost frame first.
+    pub fn stack(&mut self, frames: impl IntoIterator<Item = Frame>) -> StackId {
+        frames.into_iter().fold(StackId::EMPTY, |parent, frame| {
+            let frame = self.frame(frame);
+            self.call(parent, frame)
+        })
+    }
+
+    /// Adds an event to a stream of this writer.
+    #[inline]
+    pub fn event(&mut self, stream: StreamId, event: Event) {
+        let batch = &mut self.streams[stream.index()].batch;
+        batch.push(event);
+        if batch.len() == MAX_BATCH {
+            self.write_batch(stream);
+        }
+    }
+
+    /// Adds a snapshot of resource usage.
+    pub fn sample_point(&mut self, point: SamplePoint) {
+        self.put(&Record::SamplePoint(point));
+    }
+
+    /// Notes that recording stopped for a while.
+    pub fn pause(&mut self, time: u64) {
+        self.put(&Record::Pause(time));
+    }
+
+    /// Notes that recording went on.
+    pub fn resume(&mut self, time: u64) {
+        self.put(&Record::Resume(time));
+    }
+
+    /// Adds a warning that every report must show.
+    pub fn notice(&mut self, text: &str) {
+        self.put(&Record::Notice(text.to_owned()));
+    }
+
+    /// Writes out all that was added.
+    pub fn flush(&mut self) -> io::Result<()> {
+        self.write_log();
+        for stream in 0..self.streams.len() {
+            self.write_batch(StreamId(stream as u32));
+        }
+        self.failure.map_or(Ok(()), |kind| Err(kind.into()))
+    }
+
+    /// The totals of a stream's flushed events.
+    pub fn totals(&self, stream: StreamId) -> &[StackTotal] {
+        &self.streams[stream.index()].totals.rows
+    }
+
+    /// Writes the totals and closes the recording.
+    pub fn finish(mut self, end: End) -> io::Result<()> {
+        self.flush()?;
+        for (index, stream) in std::mem::take(&mut self.streams).into_iter().enumerate() {
+            for row in stream.totals.rows {
+                self.put(&Record::Total(StreamId(index as u32), row));
+            }
+        }
+        self.put(&Record::End(end, self.event_bytes));
+        self.flush()
+    }
+
+    fn put(&mut self, record: &Record) {
+        codec::encode(record, &mut self.unwritten);
+        if self.unwritten.len() >= LOG_CHUNK_BYTES {
+            self.write_log();
+        }
+    }
+
+    fn write_log(&mut self) {
+        if self.failure.is_none() && !self.unwritten.is_empty() {
+            self.failure = chunk::append(&self.log, &self.unwritten).err().map(|cause| cause.kind());
+        }
+        self.unwritten.clear();
+    }
+
+    fn write_batch(&mut self, id: StreamId) {
+        // Definitions reach the disk before the events that use them.
+        self.write_log();
+        let Stream { kind, batch, totals } = &mut self.streams[id.index()];
+        if self.failure.is_none() && !batch.is_empty() {
+            totals.add(batch, kind.amounts());
+            match chunk::append(&self.events, &columns::encode(id, batch, kind.width())) {
+                Ok(bytes) => self.event_bytes += bytes,
+                Err(cause) => self.failure = Some(cause.kind()),
+            }
+        }
+        batch.clear();
+    }
+}

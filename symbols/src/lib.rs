@@ -1,0 +1,1 @@
+//! Names for code addresses, from ELF and DWARF.

@@ -1,0 +1,1 @@
+//! Heap, I/O and lock tracing.

@@ -1,0 +1,1 @@
+//! A stack walker driven by DWARF call frame information.
