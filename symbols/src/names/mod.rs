@@ -1,0 +1,134 @@
+//! From symbols to the names that people wrote.
+
+mod shorten;
+
+use std::fmt::{self, Write};
+
+use cpp_demangle::DemangleOptions;
+
+pub(crate) use shorten::without_arguments;
+
+/// Back-references let a short symbol expand without limit. One that passes this stays mangled.
+pub(crate) const MAX_NAME_BYTES: usize = 1 << 16;
+
+/// What gcc and LLVM append, after a dot, to the name of a function that they copy or split.
+const CLONE_WORDS: [&str; 13] = [
+    "cold",
+    "constprop",
+    "isra",
+    "part",
+    "llvm",
+    "lto_priv",
+    "localalias",
+    "clone",
+    "specialized",
+    "__uniq",
+    "__part",
+    "_omp_fn",
+    "argprom",
+];
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Names {
+    pub long: String,
+    pub short: String,
+}
+
+impl Names {
+    pub fn plain(name: &str) -> Self {
+        Self { long: name.to_owned(), short: name.to_owned() }
+    }
+
+    /// For a name that may hold parameters or template arguments.
+    pub fn shortening(long: String) -> Self {
+        Self { short: without_arguments(&long), long }
+    }
+
+    /// The names behind a symbol of C, C++, Rust or Fortran.
+    pub fn of_symbol(symbol: &str) -> Self {
+        let symbol = without_clone_suffix(symbol);
+        let demangled = rust(symbol).or_else(|| cpp(symbol));
+        demangled.map(Self::shortening).or_else(|| fortran(symbol)).unwrap_or_else(|| Self::plain(symbol))
+    }
+
+    /// The names behind a Go symbol, in which dots are ordinary and brackets hold type arguments.
+    pub fn of_go_symbol(symbol: &str) -> Self {
+        let long = symbol.strip_suffix(".abi0").unwrap_or(symbol);
+        // The runtime's tables abbreviate type arguments, so all sources of names must.
+        match (long.split_once('['), long.rsplit_once(']')) {
+            (Some((before, _)), Some((_, after))) if !long.starts_with("type") => {
+                Self { long: format!("{before}[...]{after}"), short: format!("{before}{after}") }
+            }
+            _ => Self::plain(long),
+        }
+    }
+
+    pub fn with_suffix(self, suffix: &str) -> Self {
+        Self { long: self.long + suffix, short: self.short + suffix }
+    }
+}
+
+fn is_number(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+fn without_clone_suffix(mut symbol: &str) -> &str {
+    while let Some((stem, last)) = symbol.rsplit_once('.')
+        && !stem.is_empty()
+        && (is_number(last) || CLONE_WORDS.contains(&last))
+    {
+        symbol = stem;
+    }
+    symbol
+}
+
+struct BoundedName(String);
+
+impl Write for BoundedName {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        if self.0.len() + text.len() > MAX_NAME_BYTES {
+            return Err(fmt::Error);
+        }
+        self.0.write_str(text)
+    }
+}
+
+fn rust(symbol: &str) -> Option<String> {
+    // A legacy symbol is told from C++ by its last component: `h` and 16 hexadecimal digits.
+    let hash = symbol.len().checked_sub(20).and_then(|start| symbol.get(start..));
+    let is_legacy = symbol.starts_with("_ZN") && hash.is_some_and(|hash| hash.starts_with("17h"));
+    if !is_legacy && !symbol.starts_with("_R") {
+        return None;
+    }
+    let mut name = BoundedName(String::new());
+    write!(name, "{:#}", rustc_demangle::try_demangle(symbol).ok()?).ok()?;
+    Some(name.0)
+}
+
+fn cpp(symbol: &str) -> Option<String> {
+    if !symbol.starts_with("_Z") {
+        return None;
+    }
+    let mut name = BoundedName(String::new());
+    let options = DemangleOptions::new().no_return_type();
+    cpp_demangle::Symbol::new(symbol).ok()?.structured_demangle(&mut name, &options).ok()?;
+    Some(name.0)
+}
+
+/// gfortran's `__module_MOD_procedure`. Both names are in lower case, which C's macros are not.
+fn fortran(symbol: &str) -> Option<Names> {
+    let (module, procedure) = symbol.strip_prefix("__")?.split_once("_MOD_")?;
+    let is_module = module.starts_with(|c: char| c.is_ascii_lowercase());
+    is_module.then(|| Names::plain(&format!("{module}::{procedure}")))
+}
+
+/// Drops the numbers from `{lambda()#2}`, `{closure#0}`, clang's `$_3` and Go's `.func1`.
+pub(crate) fn without_ordinals(name: &str) -> String {
+    let mut key = String::with_capacity(name.len());
+    for c in name.chars() {
+        if !(c.is_ascii_digit() && ["#", "$_", ".func"].iter().any(|mark| key.ends_with(mark))) {
+            key.push(c);
+        }
+    }
+    key
+}

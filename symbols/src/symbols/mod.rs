@@ -1,0 +1,130 @@
+//! The real functions of a binary: its symbols, its linkage stubs, and the code between them.
+
+mod linkage;
+mod table;
+mod unwind_entries;
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use crate::Function;
+use crate::elf::Elf;
+use crate::names::Names;
+use linkage::{Linkage, Target};
+use table::{Symbol, Table};
+use unwind_entries::UnwindEntries;
+
+pub(crate) struct Symbols {
+    elf: Arc<Elf>,
+    object_name: String,
+    code: Vec<Range<u64>>,
+    table: Table,
+    linkage: Linkage,
+    unwind_entries: UnwindEntries,
+    is_go: OnceLock<bool>,
+}
+
+/// A real function, found but not yet named.
+pub(crate) struct Body<'a> {
+    pub code: Range<u64>,
+    label: Label<'a>,
+}
+
+enum Label<'a> {
+    Symbols(&'a [Symbol]),
+    Stub(Target<'a>),
+    None,
+}
+
+impl Symbols {
+    /// `extra` is a debug file, whose symbols add to those of `elf`.
+    pub fn new(elf: Arc<Elf>, extra: Option<Arc<Elf>>, object_name: String) -> Self {
+        Self {
+            object_name,
+            code: elf.code_ranges(),
+            table: Table::new([elf.clone()].into_iter().chain(extra).collect()),
+            linkage: Linkage::new(elf.clone()),
+            unwind_entries: UnwindEntries::new(elf.clone()),
+            is_go: OnceLock::new(),
+            elf,
+        }
+    }
+
+    pub fn body_at(&self, address: u64) -> Body<'_> {
+        if let Some((code, target)) = self.linkage.stub_at(address) {
+            return Body { code, label: Label::Stub(target) };
+        }
+        if let Some((code, symbols)) = self.table.sized_at(address) {
+            return Body { code, label: Label::Symbols(symbols) };
+        }
+        let Some(section) = self.code.iter().find(|code| code.contains(&address)) else {
+            return Body { code: address..address, label: Label::None };
+        };
+        let (gap, labels) = self.table.gap_at(address);
+        let bounds = [&gap, section, &self.unwind_entries.around(address), &self.linkage.gap_at(address)];
+        let code = bounds.iter().fold(0..u64::MAX, |code, b| code.start.max(b.start)..code.end.min(b.end));
+        let is_labelled = code.start == gap.start && !labels.is_empty();
+        Body { code, label: if is_labelled { Label::Symbols(labels) } else { Label::None } }
+    }
+
+    /// Every body that has a symbol, a stub or an unwind entry, in order of address.
+    pub fn bodies(&self) -> Vec<Body<'_>> {
+        let unwound = self.unwind_entries.all().iter().map(|entry| entry.start);
+        let mut starts: Vec<u64> = self.table.starts().chain(self.linkage.starts()).chain(unwound).collect();
+        starts.sort_unstable();
+        starts.dedup();
+        let bodies = starts.into_iter().map(|start| (start, self.body_at(start)));
+        let whole = bodies.filter(|(start, body)| body.code.start == *start && !body.code.is_empty());
+        whole.map(|(_, body)| body).collect()
+    }
+
+    pub fn function(&self, body: &Body) -> Function {
+        let code = Some(body.code.clone());
+        match body.label {
+            Label::Symbols(symbols) => {
+                let mut symbols = self.table.names(symbols).into_iter();
+                let mangled = symbols.next().unwrap_or_default();
+                let mut function = Function::new(self.names(&mangled), mangled.into_owned(), code);
+                function.aliases = symbols.map(|alias| self.names(&alias).long).collect();
+                function.aliases.retain(|alias| *alias != function.name);
+                function.aliases.sort_unstable();
+                function.aliases.dedup();
+                function
+            }
+            Label::Stub(target) => match self.target_symbol(target) {
+                Some(symbol) => Function::new(self.names(&symbol).with_suffix("@plt"), symbol + "@plt", code),
+                None => self.unnamed(body),
+            },
+            Label::None => self.unnamed(body),
+        }
+    }
+
+    fn unnamed(&self, body: &Body) -> Function {
+        let name = format!("<static>@{:#x} (<{}>)", body.code.start, self.object_name);
+        Function::new(Names::plain(&name), name, Some(body.code.clone()))
+    }
+
+    pub fn names(&self, symbol: &str) -> Names {
+        let is_go = || *self.is_go.get_or_init(|| self.elf.section(".go.buildinfo").is_some());
+        if !symbol.starts_with("_Z") && !symbol.starts_with("_R") && is_go() {
+            Names::of_go_symbol(symbol)
+        } else {
+            Names::of_symbol(symbol)
+        }
+    }
+
+    /// The name of what the loader puts in this slot of the global offset table.
+    pub fn slot_name(&self, slot: u64) -> Option<String> {
+        Some(self.names(&self.target_symbol(self.linkage.slot_target(slot)?)?).long)
+    }
+
+    fn target_symbol(&self, target: Target) -> Option<String> {
+        match target {
+            Target::Imported(name) => Some(String::from_utf8_lossy(name).into_owned()),
+            Target::Local(address) => {
+                let (_, symbols) = self.table.sized_at(address)?;
+                self.table.names(symbols).into_iter().next().map(String::from)
+            }
+        }
+    }
+}

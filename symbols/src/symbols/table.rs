@@ -1,0 +1,130 @@
+//! The function symbols of a binary and its debug file, by address.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::Arc;
+
+use object::elf;
+use object::read::elf::{SectionHeader, Sym};
+
+use crate::elf::{Elf, LE, c_string, is_code, span};
+
+/// How far back to look for a symbol that encloses other symbols.
+const MAX_NESTED_SYMBOLS: usize = 256;
+
+pub(super) struct Table {
+    files: Vec<Arc<Elf>>,
+    /// Sorted by start.
+    symbols: Vec<Symbol>,
+}
+
+pub(super) struct Symbol {
+    start: u64,
+    /// Where the name is in its file.
+    name: usize,
+    size: u32,
+    file: u8,
+    is_local: bool,
+    is_weak: bool,
+    /// Kept only for programs that were linked against an older version of the library.
+    is_superseded: bool,
+}
+
+impl Symbol {
+    fn code(&self) -> Range<u64> {
+        span(self.start, self.size.into())
+    }
+}
+
+impl Table {
+    pub fn new(files: Vec<Arc<Elf>>) -> Self {
+        let mut symbols = Vec::new();
+        for (index, file) in (0..).zip(&files) {
+            for kind in [elf::SHT_DYNSYM, elf::SHT_SYMTAB] {
+                read_symbols(file, index, kind, &mut symbols);
+            }
+        }
+        symbols.sort_unstable_by_key(|symbol| symbol.start);
+        Self { files, symbols }
+    }
+
+    pub fn starts(&self) -> impl Iterator<Item = u64> {
+        self.symbols.iter().map(|symbol| symbol.start)
+    }
+
+    /// The sets of aliases that start at or before `address`, nearest first, and what follows them.
+    fn around(&self, address: u64) -> (impl Iterator<Item = (Range<u64>, &[Symbol])>, Option<&Symbol>) {
+        let (before, after) = self.symbols.split_at(self.symbols.partition_point(|s| s.start <= address));
+        let sets = before.chunk_by(|a, b| a.start == b.start).rev().take(MAX_NESTED_SYMBOLS);
+        let sized = sets.filter_map(|set| Some((set.iter().max_by_key(|symbol| symbol.size)?.code(), set)));
+        (sized, after.first())
+    }
+
+    /// The innermost symbol that holds `address`, with its aliases.
+    pub fn sized_at(&self, address: u64) -> Option<(Range<u64>, &[Symbol])> {
+        self.around(address).0.find(|(code, _)| code.contains(&address))
+    }
+
+    /// The space between symbols that holds `address`, and any symbols without a size at its start.
+    pub fn gap_at(&self, address: u64) -> (Range<u64>, &[Symbol]) {
+        let (before, next) = self.around(address);
+        let end = next.map_or(u64::MAX, |symbol| symbol.start);
+        match before.max_by_key(|(code, _)| (code.end, code.start)) {
+            Some((code, set)) => (code.end..end, if code.is_empty() { set } else { &[] }),
+            None => (0..end, &[]),
+        }
+    }
+
+    /// The names of a set of aliases, without versions. The one that a programmer would write is first.
+    pub fn names(&self, aliases: &[Symbol]) -> Vec<Cow<'_, str>> {
+        let mut ranked: Vec<_> = aliases
+            .iter()
+            .map(|symbol| {
+                let full = self.raw_name(symbol);
+                let (name, version) = full.split_at(memchr::memchr(b'@', full).unwrap_or(full.len()));
+                let superseded = symbol.is_superseded || !(version.is_empty() || version.starts_with(b"@@"));
+                let underscores = name.iter().take_while(|&&byte| byte == b'_').count();
+                (
+                    (symbol.size == 0, symbol.is_local, underscores, superseded, symbol.is_weak, name.len()),
+                    name,
+                )
+            })
+            .collect();
+        ranked.sort_unstable();
+        ranked.into_iter().map(|(_, name)| String::from_utf8_lossy(name)).collect()
+    }
+
+    fn raw_name(&self, symbol: &Symbol) -> &[u8] {
+        self.files[usize::from(symbol.file)].bytes().get(symbol.name..).and_then(c_string).unwrap_or_default()
+    }
+}
+
+fn read_symbols(file: &Elf, index: u8, kind: elf::SectionType, symbols: &mut Vec<Symbol>) -> Option<()> {
+    let sections = file.sections();
+    let table = sections.symbols(LE, file.bytes(), kind).ok()?;
+    let (strings, strings_size) = sections.section(table.string_section()).ok()?.file_range(LE)?;
+    let versions = sections.gnu_versym(LE, file.bytes()).ok().flatten().filter(|_| kind == elf::SHT_DYNSYM);
+    let versions = versions.map_or(&[][..], |(versions, _)| versions);
+    symbols.reserve(table.len());
+    for (position, symbol) in table.enumerate() {
+        // Hand-written assembly often leaves its functions without a type.
+        let may_be_code = matches!(symbol.st_type(), elf::STT_FUNC | elf::STT_GNU_IFUNC | elf::STT_NOTYPE);
+        let name = u64::from(symbol.st_name(LE));
+        if may_be_code
+            && (1..strings_size).contains(&name)
+            && let Ok(Some(section)) = table.symbol_section(LE, symbol, position)
+            && sections.section(section).is_ok_and(is_code)
+        {
+            symbols.push(Symbol {
+                start: symbol.st_value(LE),
+                name: strings.saturating_add(name) as usize,
+                size: symbol.st_size(LE).try_into().unwrap_or(0),
+                file: index,
+                is_local: symbol.is_local(),
+                is_weak: symbol.is_weak(),
+                is_superseded: versions.get(position.0).is_some_and(|version| version.0.get(LE).is_hidden()),
+            });
+        }
+    }
+    Some(())
+}
