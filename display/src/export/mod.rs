@@ -1,0 +1,45 @@
+//! `display export`: a profile in a format that other tools read.
+
+mod folded;
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::code::Code;
+use crate::load::Dataset;
+use crate::output;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// What to write
+    #[arg(short, long, ignore_case = true)]
+    format: Format,
+    /// The metric whose values are written, without a flavour
+    #[arg(short, long, default_value = "totalcpu")]
+    metric: String,
+    /// Where to write; `-` is the standard output
+    #[arg(short, long, value_name = "FILE", default_value = "-")]
+    output: PathBuf,
+    /// Experiments or groups, which are summed
+    #[arg(required = true, value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    /// One line for each stack: `root;...;leaf VALUE`
+    Folded,
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    let dataset = Dataset::open(&options.inputs)?;
+    let metric = dataset.schema.summable(&options.metric)?;
+    let profile = dataset.totals()?;
+    let mut out = output::open(&options.output, false, dataset.input_files())?;
+    match options.format {
+        Format::Folded => folded::write(&profile, &Code::resolve(&dataset), metric, &mut out)?,
+    }
+    Ok(out.flush()?)
+}

@@ -1,0 +1,42 @@
+//! What every report must say about its recordings.
+
+use erprof_format::{End, Experiment, Outcome, Recording, State};
+use rustc_hash::FxHashSet;
+
+use super::Part;
+use crate::messages::warn;
+
+/// Whatever makes a recording less than a whole, true account of a normal run.
+pub fn warnings(recording: &Recording) -> Vec<String> {
+    let mut warnings = recording.notices.clone();
+    match recording.state {
+        State::Live => {
+            warnings.push("still being recorded; this report covers what is written so far".into())
+        }
+        State::Interrupted => {
+            warnings
+                .push("the recording was interrupted; this report covers what was written until then".into());
+        }
+        State::Finished(End { outcome: Outcome::Killed(signal), .. }) => {
+            warnings.push(format!("the target was killed by signal {signal}"));
+        }
+        State::Finished(_) => {}
+    }
+    if recording.events_are_cut() {
+        warnings.push("its file of events is cut short; the totals are whole, but cannot be filtered".into());
+    }
+    warnings
+}
+
+/// Prints each experiment's warnings once, however many of its ranks share them.
+pub fn announce(runs: &[Experiment], parts: &[Part]) {
+    let mut said = FxHashSet::default();
+    for part in parts {
+        for warning in warnings(&part.recording) {
+            let line = format!("{}: {warning}", runs[part.run as usize].path().display());
+            if said.insert(line.clone()) {
+                warn(&line);
+            }
+        }
+    }
+}

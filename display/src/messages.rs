@@ -1,0 +1,60 @@
+//! What is said on stderr, and how foreign text is made safe for a terminal.
+
+use std::borrow::Cow;
+use std::io::{Write, stderr};
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use clap::error::ErrorKind;
+
+/// Names longer than this are never offered as corrections, which take quadratic time to rank.
+const MAX_SUGGESTED_BYTES: usize = 200;
+
+/// `text` with every character that could move the cursor, or reorder a line, written as an escape.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let disturbs = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !text.contains(disturbs) {
+        return Cow::Borrowed(text);
+    }
+    let mut safe = String::with_capacity(text.len());
+    for c in text.chars() {
+        if disturbs(c) { safe.extend(c.escape_default()) } else { safe.push(c) }
+    }
+    Cow::Owned(safe)
+}
+
+/// Prints one line.
+pub fn say(line: &str) {
+    let _ = writeln!(stderr(), "{}", printable(line));
+}
+
+/// Prints something that the reader of a report must know.
+pub fn warn(text: &str) {
+    say(&format!("display: warning: {text}"));
+}
+
+/// Prints an error with its causes.
+pub fn error(error: &anyhow::Error) {
+    say(&format!("display: {error:#}"));
+}
+
+/// Prints the help or version that was asked for, or turns a usage error into one line.
+pub fn usage(error: &clap::Error) -> Result<ExitCode> {
+    let text = error.render().to_string();
+    if !error.use_stderr() || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
+        write!(std::io::stdout(), "{text}")?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    let reason = text.lines().take_while(|line| !line.starts_with("Usage:") && !line.starts_with("For more"));
+    let words: Vec<_> = reason.flat_map(str::split_whitespace).skip(1).collect();
+    bail!("{}; see --help", words.join(" "))
+}
+
+/// The end of an error message that offers the valid word nearest to a wrong one.
+pub fn suggestion<'a>(wrong: &str, valid: impl IntoIterator<Item = &'a str>) -> String {
+    let wrong = wrong.to_lowercase();
+    let short = |word: &&str| word.len().max(wrong.len()) <= MAX_SUGGESTED_BYTES;
+    let distance = |word: &str| strsim::osa_distance(&wrong, &word.to_lowercase());
+    let nearest = valid.into_iter().filter(short).min_by_key(|word| distance(word));
+    nearest.map(|word| format!("; the nearest is `{word}`")).unwrap_or_default()
+}

@@ -1,0 +1,129 @@
+//! Stacks as a tree. A node comes after its parent, so every walk is a loop, however deep.
+
+use std::cmp::Ordering;
+
+use rustc_hash::FxHashMap;
+
+/// A stack, named by its innermost frame.
+pub type NodeId = usize;
+
+/// What a frame is: an index into a table that the tree's maker keeps.
+pub type Key = usize;
+
+/// The stack without frames. It has no key.
+pub const ROOT: NodeId = 0;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+struct Node {
+    parent: u32,
+    key: u32,
+}
+
+/// A set of stacks that share their outer frames.
+#[derive(Clone, Debug)]
+pub struct Tree {
+    nodes: Vec<Node>,
+}
+
+impl Default for Tree {
+    fn default() -> Self {
+        Self { nodes: vec![Node::default()] }
+    }
+}
+
+impl Tree {
+    /// Adds the stack in which `parent` calls `key`, even if there is one already.
+    pub fn push(&mut self, parent: NodeId, key: Key) -> NodeId {
+        self.nodes.push(Node { parent: parent as u32, key: key as u32 });
+        self.nodes.len() - 1
+    }
+
+    /// How many nodes there are, with the root.
+    pub fn len(&self) -> usize {
+        self.nodes.len()
+    }
+
+    /// Every node but the root, callers first.
+    pub fn frames(&self) -> std::ops::Range<NodeId> {
+        1..self.len()
+    }
+
+    pub fn parent(&self, node: NodeId) -> NodeId {
+        self.nodes[node].parent as NodeId
+    }
+
+    pub fn key(&self, node: NodeId) -> Key {
+        self.nodes[node].key as Key
+    }
+
+    /// A state for each node, derived from its parent's state.
+    pub fn inherit<T: Copy>(&self, root: T, mut step: impl FnMut(T, NodeId) -> T) -> Vec<T> {
+        let mut states = Vec::with_capacity(self.len());
+        states.push(root);
+        for node in self.frames() {
+            states.push(step(states[self.parent(node)], node));
+        }
+        states
+    }
+
+    pub fn children(&self) -> Children {
+        let mut starts = vec![0; self.len() + 1];
+        self.frames().for_each(|node| starts[self.parent(node)] += 1);
+        (1..starts.len()).for_each(|node| starts[node] += starts[node - 1]);
+        let mut nodes = vec![0; self.len() - 1];
+        for node in self.frames().rev() {
+            let start = &mut starts[self.parent(node)];
+            *start -= 1;
+            nodes[*start] = node;
+        }
+        Children { starts, nodes }
+    }
+}
+
+/// The children of every node of a tree.
+pub struct Children {
+    starts: Vec<usize>,
+    nodes: Vec<NodeId>,
+}
+
+impl Children {
+    pub fn of(&self, node: NodeId) -> &[NodeId] {
+        &self.nodes[self.starts[node]..self.starts[node + 1]]
+    }
+
+    /// Orders each node's children.
+    pub fn sort_by(&mut self, mut order: impl FnMut(NodeId, NodeId) -> Ordering) {
+        for bounds in self.starts.windows(2) {
+            self.nodes[bounds[0]..bounds[1]].sort_by(|&a, &b| order(a, b));
+        }
+    }
+
+    /// Every node with its depth, from the root, each followed by all that it calls.
+    pub fn walk(&self) -> impl Iterator<Item = (NodeId, usize)> {
+        let mut pending = vec![(ROOT, 0)];
+        std::iter::from_fn(move || {
+            let (node, depth) = pending.pop()?;
+            pending.extend(self.of(node).iter().rev().map(|&child| (child, depth + 1)));
+            Some((node, depth))
+        })
+    }
+}
+
+/// Makes a tree in which equal stacks are one node.
+#[derive(Default)]
+pub struct TreeBuilder {
+    tree: Tree,
+    known: FxHashMap<Node, u32>,
+}
+
+impl TreeBuilder {
+    /// The stack in which `parent` calls `key`.
+    pub fn call(&mut self, parent: NodeId, key: Key) -> NodeId {
+        let node = Node { parent: parent as u32, key: key as u32 };
+        *self.known.entry(node).or_insert_with(|| self.tree.push(parent, key) as u32) as NodeId
+    }
+
+    pub fn finish(self) -> Tree {
+        self.tree
+    }
+}

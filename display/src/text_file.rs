@@ -1,0 +1,19 @@
+//! Reads the small text files that people write: scripts, rc files and groups.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+
+const MAX_BYTES: u64 = 16 << 20;
+
+/// The text of a file, without any byte-order mark.
+pub fn read_text(path: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
+        .with_context(|| format!("cannot read {path:?}"))?;
+    ensure!(bytes.len() as u64 <= MAX_BYTES, "{path:?} is larger than the limit of {} MiB", MAX_BYTES >> 20);
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}
