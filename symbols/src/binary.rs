@@ -2,21 +2,32 @@
 
 use std::fs::Metadata;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::FxHashSet;
 
+use crate::draft::Draft;
+use crate::dwarf::DebugInfo;
 use crate::elf::{Elf, Error};
-use crate::symbols::{Body, Symbols};
-use crate::{Frame, Function, Symbolized};
+use crate::search::Search;
+use crate::symbols::Symbols;
+use crate::{Frame, Function, Symbolized, parallel};
+
+const FUNCTIONS_PER_BATCH: usize = 256;
 
 /// An executable or shared library. Nothing is read before it is needed, and threads may share it.
 pub struct Binary {
     pub(crate) elf: Arc<Elf>,
     metadata: Metadata,
-    original: PathBuf,
-    symbols: OnceLock<Symbols>,
+    search: Search,
+    sources: OnceLock<Sources>,
+}
+
+/// Where names come from.
+struct Sources {
+    symbols: Symbols,
+    dwarf: Option<DebugInfo>,
 }
 
 /// How much to find out about an address.
@@ -42,7 +53,9 @@ impl Binary {
     /// archived copy, and its folder is the first place to look for its [`companions`](crate::companions).
     pub fn open(path: &Path, original: &Path) -> Result<Self, Error> {
         let (elf, metadata) = Elf::open(path)?;
-        Ok(Self { elf: Arc::new(elf), metadata, original: original.to_owned(), symbols: OnceLock::new() })
+        let archive = path.parent().filter(|_| path != original).map(Path::to_owned);
+        let search = Search { original: original.to_owned(), archive };
+        Ok(Self { elf: Arc::new(elf), metadata, search, sources: OnceLock::new() })
     }
 
     /// The linker's build id.
@@ -56,60 +69,118 @@ impl Binary {
     }
 
     /// The functions at each address. Ask once for all of them: the work is shared, and runs in parallel.
-    pub fn symbolize(&self, addresses: &[u64], _detail: Detail) -> Symbolized {
-        let mut symbolized = Symbolized::default();
-        let mut seen = FxHashMap::default();
-        for (index, &address) in addresses.iter().enumerate() {
-            let body = self.symbols().body_at(address);
-            let function = *seen.entry(body.code.start).or_insert_with(|| {
-                symbolized.functions.push(self.named(&body));
-                symbolized.functions.len() - 1
-            });
-            symbolized.frames.push(Frame { function, line: None });
-            symbolized.chains.push(index..index + 1);
+    pub fn symbolize(&self, addresses: &[u64], detail: Detail) -> Symbolized {
+        let Sources { symbols, dwarf } = self.sources();
+        let mut compiled: Vec<u64> =
+            addresses.iter().copied().filter(|&address| symbols.is_compiled(address)).collect();
+        compiled.sort_unstable();
+        compiled.dedup();
+        let mut draft = Draft::default();
+        if let Some(go) = &symbols.go {
+            let in_go: Vec<u64> = compiled.extract_if(.., |address| go.holds(*address)).collect();
+            draft = go.draft(&in_go, detail, symbols);
         }
-        symbolized
+        for part in dwarf.iter().flat_map(|dwarf| dwarf.drafts(&compiled, detail, symbols)) {
+            draft.absorb(part);
+        }
+        draft.finish(addresses, symbols)
     }
 
     /// Every function that has code of its own, in order of address. They lack [`Function::source`]:
     /// [`symbolize`](Self::symbolize) the start of those that need it.
     pub fn functions(&self) -> Vec<Function> {
-        self.symbols().bodies().iter().map(|body| self.named(body)).collect()
+        let symbols = self.symbols();
+        let mut functions =
+            parallel::map(&symbols.bodies(), FUNCTIONS_PER_BATCH, |body| symbols.function(body));
+        self.respell_fortran(functions.iter_mut());
+        functions
     }
 
     /// The lines of the instructions in `code`, such as a function's.
-    pub fn lines_of_code(&self, _code: Range<u64>) -> LineTable {
-        LineTable::default()
+    pub fn lines_of_code(&self, code: Range<u64>) -> LineTable {
+        let rows = match self.sources() {
+            _ if code.is_empty() => Vec::new(),
+            Sources { symbols, .. }
+                if let Some(go) = &symbols.go
+                    && go.holds(code.start) =>
+            {
+                go.rows_of_code(&code)
+            }
+            Sources { dwarf, .. } => dwarf.iter().flat_map(|dwarf| dwarf.rows_of_code(&code)).collect(),
+        };
+        self.line_table(rows)
     }
 
     /// The rows that have a line of `source` at any level of their chain. `source` is spelled as in
     /// [`source_files`](Self::source_files).
-    pub fn lines_of_source(&self, _source: &str) -> LineTable {
-        LineTable::default()
+    pub fn lines_of_source(&self, source: &str) -> LineTable {
+        let Sources { symbols, dwarf } = self.sources();
+        let mut rows: Vec<_> = dwarf.iter().flat_map(|dwarf| dwarf.rows_near_source(source)).collect();
+        if let Some(go) = &symbols.go {
+            rows.retain(|row| !go.holds(row.start));
+            rows.extend(go.rows_near_source(source));
+        }
+        let LineTable { rows, symbolized } = self.line_table(rows);
+        let file = symbolized.files.iter().position(|file| file == source);
+        let is_in_source = |frame: &Frame| frame.line.is_some_and(|line| Some(line.file) == file);
+        let (rows, chains) = (rows.into_iter().zip(&symbolized.chains))
+            .filter(|(_, chain)| symbolized.frames[(*chain).clone()].iter().any(is_in_source))
+            .map(|(row, chain)| (row, chain.clone()))
+            .unzip();
+        LineTable { rows, symbolized: Symbolized { chains, ..symbolized } }
+    }
+
+    fn line_table(&self, mut rows: Vec<Range<u64>>) -> LineTable {
+        rows.sort_by_key(|row| row.start);
+        rows.dedup_by(|row, previous| row.start < previous.end);
+        let starts: Vec<u64> = rows.iter().map(|row| row.start).collect();
+        LineTable { rows, symbolized: self.symbolize(&starts, Detail::Lines) }
     }
 
     /// Every source file that the line tables name, sorted.
     pub fn source_files(&self) -> Vec<String> {
-        Vec::new()
+        let Sources { symbols, dwarf } = self.sources();
+        let in_go = symbols.go.iter().flat_map(|go| go.source_files());
+        sorted_set(dwarf.iter().flat_map(DebugInfo::source_files).chain(in_go))
     }
 
     /// The source files of the functions and lines at these addresses, sorted.
     pub fn source_files_at(&self, addresses: &[u64]) -> Vec<String> {
-        let Symbolized { functions, mut files, .. } = self.symbolize(addresses, Detail::Lines);
-        files.extend(functions.into_iter().filter_map(|function| function.source));
-        files.sort_unstable();
-        files.dedup();
-        files
+        let Symbolized { functions, files, .. } = self.symbolize(addresses, Detail::Lines);
+        sorted_set(functions.into_iter().filter_map(|function| function.source).chain(files))
     }
 
-    pub(crate) fn named(&self, body: &Body) -> Function {
-        self.symbols().function(body)
+    /// Gives functions that were named from symbols alone the names that [`Self::symbolize`] would.
+    pub(crate) fn respell_fortran<'f>(&self, functions: impl Iterator<Item = &'f mut Function>) {
+        let (starts, doubtful): (Vec<u64>, Vec<_>) = functions
+            .filter(|function| function.name.ends_with('_') && !function.name.contains("::"))
+            .filter_map(|function| Some((function.code.as_ref()?.start, function)))
+            .unzip();
+        let symbolized = self.symbolize(&starts, Detail::Functions);
+        for (function, chain) in doubtful.into_iter().zip(symbolized.chains()) {
+            *function = Function { source: None, ..symbolized.functions[chain[0].function].clone() };
+        }
     }
 
     pub(crate) fn symbols(&self) -> &Symbols {
-        self.symbols.get_or_init(|| {
-            let name = self.original.file_name().unwrap_or_default().to_string_lossy().into_owned();
-            Symbols::new(self.elf.clone(), None, name)
+        &self.sources().symbols
+    }
+
+    fn sources(&self) -> &Sources {
+        self.sources.get_or_init(|| {
+            let debug_file = self.search.debug_file(&self.elf);
+            let dwarf = DebugInfo::new(&self.elf, debug_file.as_ref(), self.search.clone());
+            let name = self.search.original.file_name().unwrap_or_default().to_string_lossy().into_owned();
+            Sources {
+                symbols: Symbols::new(self.elf.clone(), debug_file.map(|found| found.elf), name),
+                dwarf,
+            }
         })
     }
+}
+
+fn sorted_set(files: impl Iterator<Item = String>) -> Vec<String> {
+    let mut files = Vec::from_iter(files.collect::<FxHashSet<_>>());
+    files.sort_unstable();
+    files
 }

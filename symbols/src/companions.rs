@@ -1,18 +1,20 @@
 //! The files that must be archived with a binary.
 
 use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::sync::Arc;
 
-/// A file that holds part of a binary's debug information.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Companion {
-    /// Where it is now.
-    pub path: PathBuf,
-    /// The name under which it is found beside an archived copy of the binary.
-    pub archive_name: String,
-}
+use crate::dwarf::DebugInfo;
+use crate::elf::Elf;
+use crate::search::{Companion, Search};
 
 /// The separate debug files of the binary `file`, whose path in the target is `original`.
-pub fn companions(_file: &File, _original: &Path) -> Vec<Companion> {
-    Vec::new()
+/// It reads DWARF only if the binary was built with split DWARF.
+pub fn companions(file: &File, original: &Path) -> Vec<Companion> {
+    let Ok(binary) = Elf::map(file).map(Arc::new) else { return Vec::new() };
+    let search = Search { original: original.to_owned(), archive: None };
+    let debug_file = search.debug_file(&binary);
+    let debug_info = DebugInfo::new(&binary, debug_file.as_ref(), search);
+    let parts = debug_info.iter().flat_map(DebugInfo::companions);
+    debug_file.map(|found| found.companion).into_iter().chain(parts).collect()
 }

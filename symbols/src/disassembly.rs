@@ -27,14 +27,22 @@ impl Binary {
         let bytes = self.elf.loaded_from(code.start).unwrap_or_default();
         let bytes = bytes.get(..code.end.saturating_sub(code.start) as usize).unwrap_or(bytes);
         let symbols = self.symbols();
-        let mut names = FxHashMap::default();
+        let decoded: Vec<_> = arch::decode(bytes, code.start).collect();
+        let mut callees = FxHashMap::default();
+        for instruction in &decoded {
+            if let Some(Destination::Code(to)) = instruction.destination {
+                let body = symbols.body_at(to);
+                callees.entry(body.code.start).or_insert_with(|| symbols.function(&body));
+            }
+        }
+        self.respell_fortran(callees.values_mut());
         let annotate = |Decoded { address, length, mut text, destination }| {
             let mut target = None;
             match destination {
                 Some(Destination::Code(to)) => {
-                    let body = symbols.body_at(to);
-                    let name = names.entry(body.code.start).or_insert_with(|| self.named(&body).name);
-                    let _ = match to - body.code.start {
+                    let start = symbols.body_at(to).code.start;
+                    let name = &callees[&start].name;
+                    let _ = match to - start {
                         0 => write!(text, " <{name}>"),
                         offset => write!(text, " <{name}+{offset:#x}>"),
                     };
@@ -48,6 +56,6 @@ impl Binary {
             }
             Instruction { address, length, text, target }
         };
-        arch::decode(bytes, code.start).map(annotate).collect()
+        decoded.into_iter().map(annotate).collect()
     }
 }

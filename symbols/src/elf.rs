@@ -83,6 +83,10 @@ impl Elf {
         section.data(LE, self.bytes()).unwrap_or_default()
     }
 
+    pub fn section_data(&self, name: &str) -> Option<&[u8]> {
+        self.section(name).map(|section| self.data(section))
+    }
+
     pub fn build_id(&self) -> Option<&[u8]> {
         let in_sections = self.sections().iter().map(|section| section.notes(LE, self.bytes()));
         let in_segments = self.segments().iter().map(|segment| segment.notes(LE, self.bytes()));

@@ -7,6 +7,7 @@ use super::{Decoded, Destination};
 
 pub(crate) const NAME: &str = "x86-64";
 pub(crate) const MACHINE: elf::Machine = elf::EM_X86_64;
+pub(crate) const INSTRUCTION_ALIGNMENT: u64 = 1;
 
 /// The size of a stub whose section does not state one.
 pub(crate) fn stub_size(section: &[u8]) -> usize {

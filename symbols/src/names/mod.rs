@@ -6,13 +6,13 @@ use std::fmt::{self, Write};
 
 use cpp_demangle::DemangleOptions;
 
-pub(crate) use shorten::without_arguments;
+use shorten::without_arguments;
 
 /// Back-references let a short symbol expand without limit. One that passes this stays mangled.
-pub(crate) const MAX_NAME_BYTES: usize = 1 << 16;
+const MAX_NAME_BYTES: usize = 1 << 16;
 
 /// What gcc and LLVM append, after a dot, to the name of a function that they copy or split.
-const CLONE_WORDS: [&str; 13] = [
+const CLONE_WORDS: [&str; 12] = [
     "cold",
     "constprop",
     "isra",
@@ -24,11 +24,10 @@ const CLONE_WORDS: [&str; 13] = [
     "specialized",
     "__uniq",
     "__part",
-    "_omp_fn",
     "argprom",
 ];
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Names {
     pub long: String,
     pub short: String,
@@ -47,6 +46,8 @@ impl Names {
     /// The names behind a symbol of C, C++, Rust or Fortran.
     pub fn of_symbol(symbol: &str) -> Self {
         let symbol = without_clone_suffix(symbol);
+        // glibc marks the names by which it calls itself.
+        let symbol = symbol.strip_prefix("__GI_").unwrap_or(symbol);
         let demangled = rust(symbol).or_else(|| cpp(symbol));
         demangled.map(Self::shortening).or_else(|| fortran(symbol)).unwrap_or_else(|| Self::plain(symbol))
     }
@@ -68,11 +69,20 @@ impl Names {
     }
 }
 
+/// Whether it starts as the symbols of C++ and Rust do.
+pub(crate) fn is_mangled(symbol: &[u8]) -> bool {
+    symbol.starts_with(b"_Z") || symbol.starts_with(b"_R")
+}
+
 fn is_number(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-fn without_clone_suffix(mut symbol: &str) -> &str {
+pub(crate) fn without_clone_suffix(mut symbol: &str) -> &str {
+    // Each OpenMP region is a function of its own, told from the others by its number.
+    if symbol.contains("._omp_fn.") || symbol.contains(".omp_outlined") {
+        return symbol;
+    }
     while let Some((stem, last)) = symbol.rsplit_once('.')
         && !stem.is_empty()
         && (is_number(last) || CLONE_WORDS.contains(&last))

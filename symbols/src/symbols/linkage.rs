@@ -49,7 +49,7 @@ impl Linkage {
         self.stub_sections.iter().flat_map(|section| section.code.clone().step_by(section.stub_size))
     }
 
-    fn stub_code(&self, address: u64) -> Option<Range<u64>> {
+    pub fn stub_code(&self, address: u64) -> Option<Range<u64>> {
         let section = self.stub_sections.iter().find(|section| section.code.contains(&address))?;
         let size = section.stub_size as u64;
         Some(span(address - (address - section.code.start) % size, size))
@@ -62,11 +62,6 @@ impl Linkage {
             Stub::Relocation(index) => self.target(self.relocations(".rela.plt").get(index)?),
         };
         Some((code, target?))
-    }
-
-    /// Bounds code that is no stub, so that the table's first entry does not swallow the stubs.
-    pub fn gap_at(&self, address: u64) -> Range<u64> {
-        self.stub_code(address).unwrap_or(0..u64::MAX)
     }
 
     pub fn slot_target(&self, slot: u64) -> Option<Target<'_>> {

@@ -9,7 +9,9 @@ use std::sync::{Arc, OnceLock};
 
 use crate::Function;
 use crate::elf::Elf;
-use crate::names::Names;
+use crate::go::GoProgram;
+use crate::names::{Names, is_mangled, without_clone_suffix};
+use crate::search::mini_debug_info;
 use linkage::{Linkage, Target};
 use table::{Symbol, Table};
 use unwind_entries::UnwindEntries;
@@ -18,10 +20,12 @@ pub(crate) struct Symbols {
     elf: Arc<Elf>,
     object_name: String,
     code: Vec<Range<u64>>,
-    table: Table,
+    debug_file: Option<Arc<Elf>>,
+    table: OnceLock<Table>,
     linkage: Linkage,
     unwind_entries: UnwindEntries,
-    is_go: OnceLock<bool>,
+    is_go: bool,
+    pub go: Option<GoProgram>,
 }
 
 /// A real function, found but not yet named.
@@ -33,35 +37,64 @@ pub(crate) struct Body<'a> {
 enum Label<'a> {
     Symbols(&'a [Symbol]),
     Stub(Target<'a>),
+    Go(String),
     None,
 }
 
+impl Body<'_> {
+    pub fn is_named(&self) -> bool {
+        !matches!(self.label, Label::None)
+    }
+}
+
 impl Symbols {
-    /// `extra` is a debug file, whose symbols add to those of `elf`.
-    pub fn new(elf: Arc<Elf>, extra: Option<Arc<Elf>>, object_name: String) -> Self {
+    pub fn new(elf: Arc<Elf>, debug_file: Option<Arc<Elf>>, object_name: String) -> Self {
         Self {
             object_name,
             code: elf.code_ranges(),
-            table: Table::new([elf.clone()].into_iter().chain(extra).collect()),
+            debug_file,
+            table: OnceLock::new(),
             linkage: Linkage::new(elf.clone()),
             unwind_entries: UnwindEntries::new(elf.clone()),
-            is_go: OnceLock::new(),
+            is_go: elf.section(".go.buildinfo").is_some(),
+            go: GoProgram::new(elf.clone()),
             elf,
         }
+    }
+
+    fn table(&self) -> &Table {
+        self.table.get_or_init(|| {
+            let extra = self.debug_file.clone().or_else(|| mini_debug_info(&self.elf).map(Arc::new));
+            Table::new([self.elf.clone()].into_iter().chain(extra).collect())
+        })
+    }
+
+    /// Reads the symbol tables now, for a caller that has a thread to spare.
+    pub fn prepare(&self) {
+        self.table();
+    }
+
+    /// Whether a compiler, and not the linker, could have written the code at `address`.
+    pub fn is_compiled(&self, address: u64) -> bool {
+        self.code.iter().any(|code| code.contains(&address)) && self.linkage.stub_code(address).is_none()
     }
 
     pub fn body_at(&self, address: u64) -> Body<'_> {
         if let Some((code, target)) = self.linkage.stub_at(address) {
             return Body { code, label: Label::Stub(target) };
         }
-        if let Some((code, symbols)) = self.table.sized_at(address) {
+        if let Some((code, symbols)) = self.table().sized_at(address) {
             return Body { code, label: Label::Symbols(symbols) };
+        }
+        if let Some((code, name)) = self.go.as_ref().and_then(|go| go.function_at(address)) {
+            return Body { code, label: Label::Go(name) };
         }
         let Some(section) = self.code.iter().find(|code| code.contains(&address)) else {
             return Body { code: address..address, label: Label::None };
         };
-        let (gap, labels) = self.table.gap_at(address);
-        let bounds = [&gap, section, &self.unwind_entries.around(address), &self.linkage.gap_at(address)];
+        let (gap, labels) = self.table().gap_at(address);
+        let stub = self.linkage.stub_code(address).unwrap_or(0..u64::MAX);
+        let bounds = [&gap, section, &self.unwind_entries.around(address), &stub];
         let code = bounds.iter().fold(0..u64::MAX, |code, b| code.start.max(b.start)..code.end.min(b.end));
         let is_labelled = code.start == gap.start && !labels.is_empty();
         Body { code, label: if is_labelled { Label::Symbols(labels) } else { Label::None } }
@@ -70,7 +103,9 @@ impl Symbols {
     /// Every body that has a symbol, a stub or an unwind entry, in order of address.
     pub fn bodies(&self) -> Vec<Body<'_>> {
         let unwound = self.unwind_entries.all().iter().map(|entry| entry.start);
-        let mut starts: Vec<u64> = self.table.starts().chain(self.linkage.starts()).chain(unwound).collect();
+        let mut starts: Vec<u64> =
+            self.table().starts().chain(self.linkage.starts()).chain(unwound).collect();
+        starts.extend(self.go.iter().flat_map(GoProgram::starts));
         starts.sort_unstable();
         starts.dedup();
         let bodies = starts.into_iter().map(|start| (start, self.body_at(start)));
@@ -81,10 +116,13 @@ impl Symbols {
     pub fn function(&self, body: &Body) -> Function {
         let code = Some(body.code.clone());
         match body.label {
+            Label::Go(ref name) => Function::new(self.names(name), name.clone(), code),
             Label::Symbols(symbols) => {
-                let mut symbols = self.table.names(symbols).into_iter();
+                let mut symbols = self.table().names(symbols).into_iter();
                 let mangled = symbols.next().unwrap_or_default();
-                let mut function = Function::new(self.names(&mangled), mangled.into_owned(), code);
+                let is_clone = without_clone_suffix(&mangled) != mangled;
+                let names = if is_clone { self.names_of_copy(&mangled) } else { self.names(&mangled) };
+                let mut function = Function::new(names, mangled.into_owned(), code);
                 function.aliases = symbols.map(|alias| self.names(&alias).long).collect();
                 function.aliases.retain(|alias| *alias != function.name);
                 function.aliases.sort_unstable();
@@ -104,13 +142,23 @@ impl Symbols {
         Function::new(Names::plain(&name), name, Some(body.code.clone()))
     }
 
-    pub fn names(&self, symbol: &str) -> Names {
-        let is_go = || *self.is_go.get_or_init(|| self.elf.section(".go.buildinfo").is_some());
-        if !symbol.starts_with("_Z") && !symbol.starts_with("_R") && is_go() {
+    fn names(&self, symbol: &str) -> Names {
+        if self.is_go && !is_mangled(symbol.as_bytes()) {
             Names::of_go_symbol(symbol)
         } else {
             Names::of_symbol(symbol)
         }
+    }
+
+    /// The names of a clone or an inlined copy of `symbol`: those that the original goes by.
+    pub fn names_of_copy(&self, symbol: &str) -> Names {
+        let original = self.table().start_of_internal(without_clone_suffix(symbol));
+        self.names(original.and_then(|start| self.symbol_at(start)).as_deref().unwrap_or(symbol))
+    }
+
+    pub fn symbol_at(&self, address: u64) -> Option<String> {
+        let (_, symbols) = self.table().sized_at(address)?;
+        self.table().names(symbols).into_iter().next().map(String::from)
     }
 
     /// The name of what the loader puts in this slot of the global offset table.
@@ -121,10 +169,7 @@ impl Symbols {
     fn target_symbol(&self, target: Target) -> Option<String> {
         match target {
             Target::Imported(name) => Some(String::from_utf8_lossy(name).into_owned()),
-            Target::Local(address) => {
-                let (_, symbols) = self.table.sized_at(address)?;
-                self.table.names(symbols).into_iter().next().map(String::from)
-            }
+            Target::Local(address) => self.symbol_at(address),
         }
     }
 }

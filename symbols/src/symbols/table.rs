@@ -2,12 +2,14 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use object::elf;
 use object::read::elf::{SectionHeader, Sym};
+use rustc_hash::FxHashMap;
 
 use crate::elf::{Elf, LE, c_string, is_code, span};
+use crate::names::is_mangled;
 
 /// How far back to look for a symbol that encloses other symbols.
 const MAX_NESTED_SYMBOLS: usize = 256;
@@ -16,6 +18,8 @@ pub(super) struct Table {
     files: Vec<Arc<Elf>>,
     /// Sorted by start.
     symbols: Vec<Symbol>,
+    /// The starts of the symbols that have an internal name.
+    internal: OnceLock<FxHashMap<Vec<u8>, u64>>,
 }
 
 pub(super) struct Symbol {
@@ -45,7 +49,7 @@ impl Table {
             }
         }
         symbols.sort_unstable_by_key(|symbol| symbol.start);
-        Self { files, symbols }
+        Self { files, symbols, internal: OnceLock::new() }
     }
 
     pub fn starts(&self) -> impl Iterator<Item = u64> {
@@ -92,6 +96,17 @@ impl Table {
             .collect();
         ranked.sort_unstable();
         ranked.into_iter().map(|(_, name)| String::from_utf8_lossy(name)).collect()
+    }
+
+    /// Where the function is that has this name, if it is one like `__libc_free` that may have a better alias.
+    pub fn start_of_internal(&self, name: &str) -> Option<u64> {
+        let is_internal = |name: &[u8]| name.starts_with(b"_") && !is_mangled(name);
+        let index = || {
+            let named = self.symbols.iter().map(|symbol| (self.raw_name(symbol), symbol.start));
+            named.filter(|(name, _)| is_internal(name)).map(|(name, start)| (name.to_vec(), start)).collect()
+        };
+        is_internal(name.as_bytes())
+            .then(|| self.internal.get_or_init(index).get(name.as_bytes()).copied())?
     }
 
     fn raw_name(&self, symbol: &Symbol) -> &[u8] {

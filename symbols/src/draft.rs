@@ -1,0 +1,134 @@
+//! Chains of functions as debug information gives them, before anything is demangled.
+
+use std::hash::Hash;
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use crate::names::Names;
+use crate::symbols::Symbols;
+use crate::{Frame, Function, Line, Symbolized, parallel};
+
+/// Deeper inlining than this is cut off.
+pub(crate) const MAX_INLINE_DEPTH: usize = 512;
+const NAMES_PER_BATCH: usize = 128;
+
+/// What debug information calls a function.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Description {
+    /// The linkage name, or else the bare name.
+    pub symbol: Option<String>,
+    /// The names, where they do not follow from a symbol.
+    pub spelled: Option<Names>,
+    pub source: Option<String>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Key {
+    Real { start: u64 },
+    Inlined(Description),
+}
+
+/// Numbers values in the order of their first appearance.
+struct Interner<T>(FxHashMap<T, usize>);
+
+impl<T> Default for Interner<T> {
+    fn default() -> Self {
+        Self(FxHashMap::default())
+    }
+}
+
+impl<T: Hash + Eq> Interner<T> {
+    fn intern(&mut self, value: T) -> usize {
+        let next = self.0.len();
+        *self.0.entry(value).or_insert(next)
+    }
+
+    fn into_values(self) -> Vec<T> {
+        let mut entries: Vec<_> = self.0.into_iter().collect();
+        entries.sort_unstable_by_key(|(_, index)| *index);
+        entries.into_iter().map(|(value, _)| value).collect()
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Draft {
+    functions: Interner<Key>,
+    real_descriptions: FxHashMap<u64, Description>,
+    files: Interner<String>,
+    frames: Vec<Frame>,
+    chains: FxHashMap<u64, Range<usize>>,
+}
+
+impl Draft {
+    /// The index of the real function whose body begins at `start`.
+    pub fn real(&mut self, start: u64, describe: impl FnOnce() -> Description) -> usize {
+        self.real_descriptions.entry(start).or_insert_with(describe);
+        self.functions.intern(Key::Real { start })
+    }
+
+    pub fn inlined(&mut self, description: Description) -> usize {
+        self.functions.intern(Key::Inlined(description))
+    }
+
+    pub fn file(&mut self, path: String) -> usize {
+        self.files.intern(path)
+    }
+
+    pub fn add_chain(&mut self, address: u64, outermost_first: impl IntoIterator<Item = Frame>) {
+        let start = self.frames.len();
+        self.frames.extend(outermost_first);
+        self.chains.insert(address, start..self.frames.len());
+    }
+
+    pub fn absorb(&mut self, other: Self) {
+        let functions: Vec<_> =
+            other.functions.into_values().into_iter().map(|f| self.functions.intern(f)).collect();
+        let files: Vec<_> = other.files.into_values().into_iter().map(|file| self.file(file)).collect();
+        for (start, description) in other.real_descriptions {
+            self.real_descriptions.entry(start).or_insert(description);
+        }
+        let shift = self.frames.len();
+        self.frames.extend(other.frames.into_iter().map(|frame| Frame {
+            function: functions[frame.function],
+            line: frame.line.map(|line| Line { file: files[line.file], ..line }),
+        }));
+        let chains = other.chains.into_iter();
+        self.chains.extend(chains.map(|(address, chain)| (address, chain.start + shift..chain.end + shift)));
+    }
+
+    /// Names every function, and gives the addresses that have no chain yet their real function.
+    pub fn finish(mut self, addresses: &[u64], symbols: &Symbols) -> Symbolized {
+        let chains = addresses.iter().map(|&address| {
+            if !self.chains.contains_key(&address) {
+                let function = self.real(symbols.body_at(address).code.start, Description::default);
+                self.add_chain(address, [Frame { function, line: None }]);
+            }
+            self.chains[&address].clone()
+        });
+        let chains = chains.collect();
+        let functions = parallel::map(&self.functions.into_values(), NAMES_PER_BATCH, |key| match key {
+            Key::Real { start } => real_function(*start, &self.real_descriptions[start], symbols),
+            Key::Inlined(description) => described_function(description, symbols),
+        });
+        Symbolized { functions, files: self.files.into_values(), frames: self.frames, chains }
+    }
+}
+
+fn real_function(start: u64, description: &Description, symbols: &Symbols) -> Function {
+    let body = symbols.body_at(start);
+    if !body.is_named() && description.symbol.is_some() {
+        return Function { code: Some(body.code), ..described_function(description, symbols) };
+    }
+    let function = Function { source: description.source.clone(), ..symbols.function(&body) };
+    match description.spelled.clone() {
+        Some(names) => Function { name: names.long, short_name: names.short, ..function },
+        None => function,
+    }
+}
+
+fn described_function(description: &Description, symbols: &Symbols) -> Function {
+    let symbol = description.symbol.as_deref().unwrap_or("<inlined>");
+    let names = description.spelled.clone().unwrap_or_else(|| symbols.names_of_copy(symbol));
+    Function { source: description.source.clone(), ..Function::new(names, symbol.to_owned(), None) }
+}
