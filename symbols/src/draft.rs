@@ -62,9 +62,19 @@ pub(crate) struct Draft {
 
 impl Draft {
     /// The index of the real function whose body begins at `start`.
-    pub fn real(&mut self, start: u64, describe: impl FnOnce() -> Description) -> usize {
-        self.real_descriptions.entry(start).or_insert_with(describe);
+    pub fn real(&mut self, start: u64) -> usize {
         self.functions.intern(Key::Real { start })
+    }
+
+    /// Whether the real function at `start` has yet to be described in full.
+    pub fn lacks_source(&self, start: u64) -> bool {
+        self.real_descriptions.get(&start).is_none_or(|description| description.source.is_none())
+    }
+
+    pub fn describe_real(&mut self, start: u64, description: Description) {
+        if self.lacks_source(start) {
+            self.real_descriptions.insert(start, description);
+        }
     }
 
     pub fn inlined(&mut self, description: Description) -> usize {
@@ -86,7 +96,7 @@ impl Draft {
             other.functions.into_values().into_iter().map(|f| self.functions.intern(f)).collect();
         let files: Vec<_> = other.files.into_values().into_iter().map(|file| self.file(file)).collect();
         for (start, description) in other.real_descriptions {
-            self.real_descriptions.entry(start).or_insert(description);
+            self.describe_real(start, description);
         }
         let shift = self.frames.len();
         self.frames.extend(other.frames.into_iter().map(|frame| Frame {
@@ -101,14 +111,17 @@ impl Draft {
     pub fn finish(mut self, addresses: &[u64], symbols: &Symbols) -> Symbolized {
         let chains = addresses.iter().map(|&address| {
             if !self.chains.contains_key(&address) {
-                let function = self.real(symbols.body_at(address).code.start, Description::default);
+                let function = self.real(symbols.body_at(address).code.start);
                 self.add_chain(address, [Frame { function, line: None }]);
             }
             self.chains[&address].clone()
         });
         let chains = chains.collect();
+        let unknown = Description::default();
         let functions = parallel::map(&self.functions.into_values(), NAMES_PER_BATCH, |key| match key {
-            Key::Real { start } => real_function(*start, &self.real_descriptions[start], symbols),
+            Key::Real { start } => {
+                real_function(*start, self.real_descriptions.get(start).unwrap_or(&unknown), symbols)
+            }
             Key::Inlined(description) => described_function(description, symbols),
         });
         Symbolized { functions, files: self.files.into_values(), frames: self.frames, chains }

@@ -1,6 +1,6 @@
 //! x86-64: decoding instructions and linkage stubs.
 
-use iced_x86::{Decoder, DecoderOptions, Formatter, GasFormatter, Instruction, OpKind};
+use iced_x86::{Decoder, DecoderOptions, Formatter, GasFormatter, Instruction, OpKind, Register};
 use object::elf;
 
 use super::{Decoded, Destination};
@@ -49,11 +49,18 @@ pub(crate) fn decode(code: &[u8], address: u64) -> impl Iterator<Item = Decoded>
     options.set_small_hex_numbers_in_decimal(false);
     options.set_branch_leading_zeros(false);
     options.set_rip_relative_addresses(true);
-    options.set_always_show_scale(true);
     options.set_show_zero_displacements(true);
     Decoder::with_ip(64, code, address, DecoderOptions::NONE).into_iter().map(move |instruction| {
         let mut text = String::new();
+        // Without an index this option prints a stray comma.
+        formatter.options_mut().set_always_show_scale(instruction.memory_index() != Register::None);
         formatter.format(&instruction, &mut text);
+        // objdump leaves out the suffix where 64 bits is the only size.
+        if let Some(mnemonic) =
+            ["callq", "jmpq", "pushq", "popq"].iter().find(|&suffixed| text.contains(suffixed))
+        {
+            text = text.replacen(mnemonic, &mnemonic.replace('q', " "), 1);
+        }
         let length = instruction.len() as u8;
         Decoded { address: instruction.ip(), length, text, destination: destination(&instruction) }
     })

@@ -1,33 +1,36 @@
 //! The chains of inlined functions at the addresses of one unit.
 
+use std::cell::LazyCell;
+
 use gimli::{AttributeValue, UnitOffset};
 use rustc_hash::FxHashMap;
 
 use super::describe::Describer;
 use super::entry::Entry;
 use super::lines::Lines;
-use super::outline::is_class;
 use super::session::Session;
-use super::unit::Unit;
-use super::walk::Walk;
-use crate::draft::{Description, Draft, MAX_INLINE_DEPTH};
+use super::tree::Tree;
+use super::unit::{Origin, Unit};
+use crate::draft::{Description, Draft};
 use crate::symbols::Symbols;
 use crate::{Detail, Frame, Line, paths};
 
-/// The entry of a function or an inlined call that holds some of the addresses.
+/// Where in its function's source a frame is.
 #[derive(Clone, Copy)]
-struct Node {
-    entry: UnitOffset,
-    parent: Option<usize>,
+enum Place {
+    /// Wherever the line table puts this address.
+    Address(u64),
+    Call {
+        file: u64,
+        number: u32,
+    },
+    Unknown,
 }
 
-struct Tree<'t> {
-    addresses: &'t [u64],
-    first_code_address: u64,
-    nodes: Vec<Node>,
-    /// For each address, the deepest node that holds it.
-    innermost: Vec<Option<usize>>,
-    unplaced: usize,
+#[derive(Clone, Copy)]
+struct Call {
+    function: usize,
+    site: Place,
 }
 
 /// `addresses` are sorted.
@@ -40,128 +43,104 @@ pub(super) fn draft<'a>(
 ) -> Draft {
     let unit = session.debug.split.complete(&session.debug.main, unit);
     let tree = Tree::find(&unit, addresses, session.debug.first_code_address);
-    let lines = (detail == Detail::Lines).then(|| Lines::new(unit.with_lines())).flatten();
-    let describer = Describer { session, unit: &unit, symbols };
-    let mut draft = Draft::default();
-    let calls = inlined_calls(&tree.nodes, &describer, detail, &mut draft);
-    let mut files = FxHashMap::default();
+    let lines = LazyCell::new(|| Lines::new(unit.with_lines()));
+    let mut drafter = Drafter {
+        describer: Describer { session, unit: &unit, symbols },
+        line_at: &|address| lines.as_ref()?.at(address),
+        detail,
+        draft: Draft::default(),
+        functions: FxHashMap::default(),
+        call_files: FxHashMap::default(),
+        line_files: FxHashMap::default(),
+    };
+    let mut calls = vec![None; tree.nodes.len()];
     let mut frames = Vec::new();
-    for (&address, mut node) in addresses.iter().zip(tree.innermost) {
-        let mut line = lines.as_ref().and_then(|lines| lines.at(address)).map(|(path, number)| Line {
-            file: *files.entry(path).or_insert_with(|| draft.file(paths::join(&[path]))),
-            number,
-        });
-        while let Some((index, call)) = node.and_then(|index| Some((index, calls[index]?))) {
-            frames.push(Frame { function: call.function, line });
-            (line, node) = (call.line, tree.nodes[index].parent);
+    for (&address, &innermost) in addresses.iter().zip(&tree.innermost) {
+        let (mut node, mut place) = (innermost, Place::Address(address));
+        while let Some(index) = node
+            && let Some(parent) = tree.nodes[index].parent
+            && let Some(call) =
+                *calls[index].get_or_insert_with(|| drafter.call(tree.nodes[index].entry, place))
+        {
+            frames.push(drafter.frame(call.function, place));
+            (node, place) = (Some(parent), call.site);
         }
-        let function = draft.real(symbols.body_at(address).code.start, || {
-            match node.and_then(|index| Entry::read(&unit, tree.nodes[index].entry)) {
-                Some(entry) => describer.real(entry),
-                None => Description { source: unit.source(), ..Description::default() },
-            }
-        });
-        frames.push(Frame { function, line });
-        draft.add_chain(address, frames.drain(..).rev());
+        let function = drafter.real(address, node.map(|index| tree.nodes[index].entry), place);
+        frames.push(drafter.frame(function, place));
+        drafter.draft.add_chain(address, frames.drain(..).rev());
     }
-    draft
+    drafter.draft
 }
 
-/// For each node that is an inlined call: the function called, and the line of the call.
-fn inlined_calls(
-    nodes: &[Node],
-    describer: &Describer,
+struct Drafter<'s, 'a> {
+    describer: Describer<'s, 'a>,
+    /// Runs the line program when it is first called.
+    line_at: &'s dyn Fn(u64) -> Option<(&'s str, u32)>,
     detail: Detail,
-    draft: &mut Draft,
-) -> Vec<Option<Frame>> {
-    let unit = describer.unit;
-    let (mut functions, mut files) = (FxHashMap::default(), FxHashMap::default());
-    let call = |node: &Node| {
-        let entry = node.parent.and_then(|_| Entry::read(unit, node.entry))?;
-        let line = match (entry.value(gimli::DW_AT_call_file), entry.number(gimli::DW_AT_call_line)) {
-            (Some(AttributeValue::FileIndex(index)), Some(number @ 1..)) if detail == Detail::Lines => {
-                let file =
-                    files.entry(index).or_insert_with(|| unit.file(index).map(|path| draft.file(path)));
-                file.map(|file| Line { file, number: number as u32 })
+    draft: Draft,
+    /// Indices into the draft, by what the unit knows the same things by.
+    functions: FxHashMap<(Origin, usize), usize>,
+    call_files: FxHashMap<u64, Option<usize>>,
+    line_files: FxHashMap<&'s str, usize>,
+}
+
+impl Drafter<'_, '_> {
+    fn frame(&mut self, function: usize, place: Place) -> Frame {
+        Frame { function, line: if self.detail == Detail::Lines { self.line(place) } else { None } }
+    }
+
+    fn line(&mut self, place: Place) -> Option<Line> {
+        let Self { describer, draft, .. } = self;
+        match place {
+            Place::Address(address) => {
+                let (path, number) = (self.line_at)(address)?;
+                let file = self.line_files.entry(path).or_insert_with(|| draft.file(paths::join(&[path])));
+                Some(Line { file: *file, number })
+            }
+            Place::Call { file, number: number @ 1.. } => {
+                let intern = || describer.unit.file(file).map(|path| draft.file(path));
+                self.call_files.entry(file).or_insert_with(intern).map(|file| Line { file, number })
             }
             _ => None,
+        }
+    }
+
+    /// Assembly, and code built with line tables only, declare no file: they get that of their lines.
+    fn with_source(&self, description: Description, place: Place) -> Description {
+        let source = description.source.or_else(|| match place {
+            Place::Address(address) => (self.line_at)(address).map(|(path, _)| paths::join(&[path])),
+            Place::Call { file, .. } => self.describer.unit.file(file),
+            Place::Unknown => None,
+        });
+        Description { source, ..description }
+    }
+
+    fn real(&mut self, address: u64, entry: Option<UnitOffset>, place: Place) -> usize {
+        let start = self.describer.symbols.body_at(address).code.start;
+        if self.draft.lacks_source(start) {
+            let entry = entry.and_then(|entry| Entry::read(self.describer.unit, entry));
+            let description = entry.map(|entry| self.describer.real(entry)).unwrap_or_default();
+            self.draft.describe_real(start, self.with_source(description, place));
+        }
+        self.draft.real(start)
+    }
+
+    /// `within` is a place in the function that is called.
+    fn call(&mut self, offset: UnitOffset, within: Place) -> Option<Call> {
+        let unit = self.describer.unit;
+        let entry = Entry::read(unit, offset)?;
+        let site = match entry.value(gimli::DW_AT_call_file) {
+            Some(AttributeValue::FileIndex(file)) => {
+                Place::Call { file, number: entry.number(gimli::DW_AT_call_line).unwrap_or(0) as u32 }
+            }
+            _ => Place::Unknown,
         };
-        let origin = entry.value(gimli::DW_AT_abstract_origin).and_then(|origin| unit.locate(origin));
-        let origin = origin.or_else(|| unit.locate(AttributeValue::UnitRef(node.entry)))?;
-        let function =
-            functions.entry(origin).or_insert_with(|| draft.inlined(describer.inlined(entry, origin)));
-        Some(Frame { function: *function, line })
-    };
-    nodes.iter().map(call).collect()
-}
-
-impl<'t> Tree<'t> {
-    fn find(unit: &Unit, addresses: &'t [u64], first_code_address: u64) -> Self {
-        let innermost = vec![None; addresses.len()];
-        let mut tree =
-            Self { addresses, first_code_address, nodes: Vec::new(), innermost, unplaced: addresses.len() };
-        // Few functions are nested in a class or in another function, so first those are passed over.
-        let mut has_skipped = false;
-        tree.grow(unit, Some(&mut has_skipped));
-        if tree.unplaced > 0 && has_skipped {
-            tree.grow(unit, None);
+        let origin = unit
+            .locate(entry.value(gimli::DW_AT_abstract_origin).unwrap_or(AttributeValue::UnitRef(offset)))?;
+        if !self.functions.contains_key(&origin) {
+            let description = self.with_source(self.describer.inlined(entry, origin), within);
+            self.functions.insert(origin, self.draft.inlined(description));
         }
-        tree
-    }
-
-    fn grow(&mut self, unit: &Unit, mut has_skipped: Option<&mut bool>) -> Option<()> {
-        let mut walk = Walk::new(unit)?;
-        // The enclosing functions and calls, by depth. Those without a node hold no address.
-        let mut open: Vec<(isize, Option<usize>)> = Vec::new();
-        loop {
-            let step = walk.next()?;
-            while open.pop_if(|(depth, _)| *depth >= step.depth).is_some() {}
-            if open.is_empty() && self.unplaced == 0 {
-                return Some(());
-            }
-            let parent = open.last().and_then(|&(_, node)| node).filter(|_| open.len() < MAX_INLINE_DEPTH);
-            let parent = match step.tag() {
-                gimli::DW_TAG_subprogram => None,
-                gimli::DW_TAG_inlined_subroutine if parent.is_some() => parent,
-                tag if is_class(tag) && step.has_children() => None,
-                _ => {
-                    walk.skip_attributes(&step)?;
-                    continue;
-                }
-            };
-            let attributes = walk.read_attributes(&step)?;
-            let mut node = None;
-            attributes.for_each_range(unit, |code| {
-                if self.claim(code, parent) {
-                    node = Some(self.nodes.len());
-                }
-            });
-            if node.is_some() {
-                self.nodes.push(Node { entry: step.offset, parent });
-            } else if let Some(has_skipped) = &mut has_skipped
-                && walk.try_skip_children(&step, &attributes)
-            {
-                **has_skipped = true;
-            }
-            open.push((step.depth, node));
-        }
-    }
-
-    /// Hands the addresses in `code` that `parent` holds to the next node. Whether there were any.
-    fn claim(&mut self, code: std::ops::Range<u64>, parent: Option<usize>) -> bool {
-        if code.start < self.first_code_address {
-            return false;
-        }
-        let first = self.addresses.partition_point(|&address| address < code.start);
-        let within = self.addresses[first..].iter().take_while(|&&address| address < code.end);
-        let mut claimed = 0;
-        for (_, holder) in within.zip(&mut self.innermost[first..]).filter(|(_, holder)| **holder == parent) {
-            *holder = Some(self.nodes.len());
-            claimed += 1;
-        }
-        if parent.is_none() {
-            self.unplaced -= claimed;
-        }
-        claimed > 0
+        Some(Call { function: self.functions[&origin], site })
     }
 }

@@ -9,7 +9,7 @@ use crate::names::Names;
 const MAX_STEPS: usize = 200;
 
 /// gcc's spellings and the demangler's, each before any that it contains.
-const RESPELLINGS: [(&str, &str); 9] = [
+const RESPELLINGS: [(&str, &str); 7] = [
     ("long long unsigned int", "unsigned long long"),
     ("long long int", "long long"),
     ("long unsigned int", "unsigned long"),
@@ -17,8 +17,6 @@ const RESPELLINGS: [(&str, &str); 9] = [
     ("long int", "long"),
     ("short int", "short"),
     ("__int128 unsigned", "unsigned __int128"),
-    ("std::basic_ostream<char, std::char_traits<char> >", "std::ostream"),
-    ("std::basic_istream<char, std::char_traits<char> >", "std::istream"),
 ];
 
 /// `entries` are a function's entry and its origins.
@@ -49,7 +47,9 @@ impl<'s, 'a> Speller<'s, 'a> {
         let is_member = declaration.scope().is_some_and(|scope| is_class(scope.tag()));
         let is_extern_c = declaration.has(gimli::DW_AT_external) && !is_member;
         // With line tables only, entries have neither parameters nor a place of declaration.
-        if is_extern_c || !is_member && !declaration.has(gimli::DW_AT_decl_line) {
+        let is_bare =
+            ![gimli::DW_AT_decl_line, gimli::DW_AT_artificial].iter().any(|&at| declaration.has(at));
+        if is_extern_c || is_bare {
             return Some(name);
         }
         Some(format!("{}{name}{}", self.qualifier(declaration)?, self.parameters(declaration)?))
@@ -169,9 +169,11 @@ fn call_operator<'s, 'a>(class: &Entry<'s, 'a>) -> Option<Entry<'s, 'a>> {
     class.children().find(|member| member.name().is_some_and(|name| name.starts_with("operator()")))
 }
 
-/// Its position among the lambdas of its function, from 1.
+/// Its position in the source among the lambdas of its function, from 1.
 fn lambda_number(class: &Entry) -> usize {
-    let siblings = class.scope().into_iter().flat_map(|scope| scope.children());
-    let earlier = siblings.take_while(|sibling| sibling.offset() < class.offset());
-    1 + earlier.filter(|sibling| is_class(sibling.tag()) && !sibling.has(gimli::DW_AT_name)).count()
+    let place = |entry: &Entry| [gimli::DW_AT_decl_line, gimli::DW_AT_decl_column].map(|at| entry.number(at));
+    let outline = class.unit.outline();
+    let classes = outline.scope_of(class.offset()).map_or(&[][..], |function| outline.classes_in(function));
+    let classes = classes.iter().filter_map(|&offset| Entry::read(class.unit, offset));
+    1 + classes.filter(|other| !other.has(gimli::DW_AT_name) && place(other) < place(class)).count()
 }

@@ -19,22 +19,24 @@ pub(super) struct Describer<'s, 'a> {
 
 impl<'s, 'a> Describer<'s, 'a> {
     pub fn real(&self, entry: Entry<'s, 'a>) -> Description {
-        let description = self.describe(&entry.with_origins(self.session).collect::<Vec<_>>());
-        Description { source: description.source.or_else(|| self.unit.source()), ..description }
+        self.describe(&entry.with_origins(self.session).collect::<Vec<_>>())
     }
 
     /// `origin` locates the abstract function of which `entry` is a copy.
     pub fn inlined(&self, entry: Entry<'s, 'a>, origin: (Origin, usize)) -> Description {
         let entries: Vec<_> = entry.with_origins(self.session).collect();
         let mut description = self.describe(&entries);
-        // gcc gives no linkage name to a C++ function that other files cannot call.
-        if self.is_in(&entries, "DW_LANG_C_plus_plus")
+        // gcc gives no linkage name to a C++ function that other files cannot call, and with line
+        // tables only, clang and rustc give none at all.
+        let is_cpp = self.is_in(&entries, "DW_LANG_C_plus_plus");
+        if (is_cpp || self.is_in(&entries, "DW_LANG_Rust"))
             && entries.iter().all(|entry| entry.linkage_name().is_none())
             && let Some(name) = &description.symbol
         {
             match self.symbol_of_instance(origin, name) {
                 Some(symbol) => description.symbol = Some(symbol),
-                None => description.spelled = cpp_names::spell(self.session, &entries),
+                None if is_cpp => description.spelled = cpp_names::spell(self.session, &entries),
+                None => description.spelled = Some(Names::shortening(name.clone())),
             }
         }
         description

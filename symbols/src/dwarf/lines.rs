@@ -7,6 +7,7 @@ use addr2line::Context;
 use gimli::LittleEndian;
 
 use super::unit::Unit;
+use super::walk::Walk;
 use super::{Dwarf, Slice};
 use crate::elf::span;
 
@@ -39,10 +40,43 @@ impl<'a> Lines<'a> {
     }
 
     /// May repeat a row, where the unit's ranges overlap.
-    pub fn rows(&self, code: &Range<u64>) -> impl Iterator<Item = Range<u64>> {
+    fn rows(&self, code: &Range<u64>) -> impl Iterator<Item = Range<u64>> {
         let rows = self.0.find_location_range(code.start, code.end).into_iter().flatten();
         let rows =
             rows.filter(|(.., location)| location.line.is_some()).map(|(start, size, _)| span(start, size));
         rows.map(|row| row.start.max(code.start)..row.end.min(code.end)).filter(|row| !row.is_empty())
+    }
+}
+
+/// The rows within the sorted `code`, cut wherever an inlined call begins or ends, so that each has one chain.
+pub(super) fn rows(unit: &Unit, code: &[Range<u64>]) -> Vec<Range<u64>> {
+    let Some(lines) = Lines::new(unit.with_lines()) else { return Vec::new() };
+    let mut cuts = Vec::new();
+    find_call_bounds(unit, code, &mut cuts);
+    cuts.sort_unstable();
+    cuts.dedup();
+    let mut rows = Vec::new();
+    for Range { mut start, end } in code.iter().flat_map(|code| lines.rows(code)) {
+        let later = &cuts[cuts.partition_point(|&cut| cut <= start)..];
+        for &cut in later.iter().take_while(|&&cut| cut < end).chain([&end]) {
+            rows.push(std::mem::replace(&mut start, cut)..cut);
+        }
+    }
+    rows
+}
+
+fn find_call_bounds(unit: &Unit, code: &[Range<u64>], bounds: &mut Vec<u64>) -> Option<()> {
+    let extent = code.first()?.start..code.last()?.end;
+    let mut walk = Walk::new(unit)?;
+    loop {
+        let step = walk.next()?;
+        if step.tag() == gimli::DW_TAG_inlined_subroutine {
+            let keep = |call: Range<u64>| {
+                bounds.extend([call.start, call.end].iter().filter(|at| extent.contains(at)))
+            };
+            walk.read_attributes(&step)?.for_each_range(unit, keep);
+        } else {
+            walk.skip_attributes(&step)?;
+        }
     }
 }

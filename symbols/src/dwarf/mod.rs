@@ -11,6 +11,7 @@ mod lines;
 mod outline;
 mod session;
 mod split;
+mod tree;
 mod unit;
 mod walk;
 
@@ -135,8 +136,8 @@ impl DebugInfo {
         let session = Session::new(self, self.listed().end_of_unit(last.unit));
         let jobs: Vec<_> = pieces.chunk_by(|a, b| a.unit == b.unit).collect();
         let rows = parallel::map(&jobs, 1, |job| {
-            let lines = lines::Lines::new(&session.unit(job[0].unit).filter(&wanted)?)?;
-            Some(job.iter().flat_map(|piece| lines.rows(&piece.code)).collect::<Vec<_>>())
+            let unit = self.split.complete(&self.main, session.unit(job[0].unit).filter(&wanted)?);
+            Some(lines::rows(&unit, &Vec::from_iter(job.iter().map(|piece| piece.code.clone()))))
         });
         rows.into_iter().flatten().flatten().collect()
     }

@@ -4,7 +4,7 @@ use gimli::UnitOffset;
 use rustc_hash::FxHashMap;
 
 use super::unit::{Origin, Unit};
-use super::walk::Walk;
+use super::walk::{Step, Walk};
 
 #[derive(Default)]
 pub(super) struct Outline {
@@ -12,6 +12,8 @@ pub(super) struct Outline {
     scopes: Vec<(UnitOffset, Option<UnitOffset>)>,
     /// For an abstract function, the address of a copy that is not inlined.
     instances: FxHashMap<(Origin, usize), u64>,
+    /// The classes that are declared in each function.
+    local_classes: FxHashMap<UnitOffset, Vec<UnitOffset>>,
 }
 
 impl Outline {
@@ -23,12 +25,12 @@ impl Outline {
 
     fn fill(&mut self, unit: &Unit) -> Option<()> {
         let mut walk = Walk::new(unit)?;
-        let mut open: Vec<(isize, UnitOffset)> = Vec::new();
+        let mut open: Vec<Step> = Vec::new();
         let mut current = None;
         loop {
             let step = walk.next()?;
-            while open.pop_if(|(depth, _)| *depth >= step.depth).is_some() {}
-            let scope = open.last().map(|&(_, scope)| scope);
+            while open.pop_if(|scope| scope.depth >= step.depth).is_some() {}
+            let scope = open.last().map(|scope| scope.offset);
             if std::mem::replace(&mut current, scope) != scope {
                 self.scopes.push((step.offset, scope));
             }
@@ -42,13 +44,22 @@ impl Outline {
                 walk.skip_attributes(&step)?;
             }
             if step.has_children() && is_scope(step.tag()) {
-                open.push((step.depth, step.offset));
+                if let Some(function) = open.last().filter(|scope| scope.tag() == gimli::DW_TAG_subprogram)
+                    && is_class(step.tag())
+                {
+                    self.local_classes.entry(function.offset).or_default().push(step.offset);
+                }
+                open.push(step);
             }
         }
     }
 
     pub fn scope_of(&self, entry: UnitOffset) -> Option<UnitOffset> {
         self.scopes[..self.scopes.partition_point(|&(from, _)| from <= entry)].last()?.1
+    }
+
+    pub fn classes_in(&self, function: UnitOffset) -> &[UnitOffset] {
+        self.local_classes.get(&function).map_or(&[], Vec::as_slice)
     }
 
     pub fn instance_of(&self, function: (Origin, usize)) -> Option<u64> {

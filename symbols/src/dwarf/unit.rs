@@ -84,11 +84,6 @@ impl<'a> Unit<'a> {
             .unwrap_or_default()
     }
 
-    /// The file that was compiled.
-    pub fn source(&self) -> Option<String> {
-        Some(paths::join(&[&self.build_folder(), &self.inner.name?.to_string_lossy()]))
-    }
-
     /// Puts a path together as the `addr2line` crate does for lines, so that the two agree.
     pub fn file(&self, index: u64) -> Option<String> {
         let unit = self.with_lines();

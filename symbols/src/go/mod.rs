@@ -101,10 +101,9 @@ fn add_chains(function: &Func, addresses: &[u64], detail: Detail, symbols: &Symb
             let description = Description { source, ..Description::default() };
             let call = calls.at(position).and_then(|index| function.inlined_call(index));
             let Some((name, call_site)) = call.filter(|_| frames.len() < MAX_INLINE_DEPTH) else {
-                frames.push(Frame {
-                    function: draft.real(symbols.body_at(address).code.start, || description),
-                    line,
-                });
+                let start = symbols.body_at(address).code.start;
+                draft.describe_real(start, description);
+                frames.push(Frame { function: draft.real(start), line });
                 break;
             };
             frames.push(Frame {

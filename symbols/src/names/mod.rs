@@ -1,10 +1,9 @@
 //! From symbols to the names that people wrote.
 
+mod cpp;
 mod shorten;
 
 use std::fmt::{self, Write};
-
-use cpp_demangle::DemangleOptions;
 
 use shorten::without_arguments;
 
@@ -48,7 +47,7 @@ impl Names {
         let symbol = without_clone_suffix(symbol);
         // glibc marks the names by which it calls itself.
         let symbol = symbol.strip_prefix("__GI_").unwrap_or(symbol);
-        let demangled = rust(symbol).or_else(|| cpp(symbol));
+        let demangled = rust(symbol).or_else(|| cpp::demangle(symbol));
         demangled.map(Self::shortening).or_else(|| fortran(symbol)).unwrap_or_else(|| Self::plain(symbol))
     }
 
@@ -112,16 +111,6 @@ fn rust(symbol: &str) -> Option<String> {
     }
     let mut name = BoundedName(String::new());
     write!(name, "{:#}", rustc_demangle::try_demangle(symbol).ok()?).ok()?;
-    Some(name.0)
-}
-
-fn cpp(symbol: &str) -> Option<String> {
-    if !symbol.starts_with("_Z") {
-        return None;
-    }
-    let mut name = BoundedName(String::new());
-    let options = DemangleOptions::new().no_return_type();
-    cpp_demangle::Symbol::new(symbol).ok()?.structured_demangle(&mut name, &options).ok()?;
     Some(name.0)
 }
 

@@ -27,6 +27,8 @@ pub(super) struct Symbol {
     /// Where the name is in its file.
     name: usize,
     size: u32,
+    /// The furthest that it or any symbol before it extends.
+    reach: u64,
     file: u8,
     is_local: bool,
     is_weak: bool,
@@ -49,6 +51,11 @@ impl Table {
             }
         }
         symbols.sort_unstable_by_key(|symbol| symbol.start);
+        let mut reach = 0;
+        for symbol in &mut symbols {
+            reach = symbol.code().end.max(reach);
+            symbol.reach = reach;
+        }
         Self { files, symbols, internal: OnceLock::new() }
     }
 
@@ -56,27 +63,27 @@ impl Table {
         self.symbols.iter().map(|symbol| symbol.start)
     }
 
-    /// The sets of aliases that start at or before `address`, nearest first, and what follows them.
-    fn around(&self, address: u64) -> (impl Iterator<Item = (Range<u64>, &[Symbol])>, Option<&Symbol>) {
+    /// The sets of aliases that start at or before `address`, nearest first, and the symbol after them.
+    fn around(&self, address: u64) -> (impl Iterator<Item = &[Symbol]>, Option<&Symbol>) {
         let (before, after) = self.symbols.split_at(self.symbols.partition_point(|s| s.start <= address));
-        let sets = before.chunk_by(|a, b| a.start == b.start).rev().take(MAX_NESTED_SYMBOLS);
-        let sized = sets.filter_map(|set| Some((set.iter().max_by_key(|symbol| symbol.size)?.code(), set)));
-        (sized, after.first())
+        (before.chunk_by(|a, b| a.start == b.start).rev(), after.first())
     }
 
     /// The innermost symbol that holds `address`, with its aliases.
     pub fn sized_at(&self, address: u64) -> Option<(Range<u64>, &[Symbol])> {
-        self.around(address).0.find(|(code, _)| code.contains(&address))
+        let reaching = self.around(address).0.take_while(|set| reach(set) > address).take(MAX_NESTED_SYMBOLS);
+        reaching
+            .filter_map(|set| Some((set.iter().max_by_key(|symbol| symbol.size)?.code(), set)))
+            .find(|(code, _)| code.contains(&address))
     }
 
     /// The space between symbols that holds `address`, and any symbols without a size at its start.
     pub fn gap_at(&self, address: u64) -> (Range<u64>, &[Symbol]) {
-        let (before, next) = self.around(address);
-        let end = next.map_or(u64::MAX, |symbol| symbol.start);
-        match before.max_by_key(|(code, _)| (code.end, code.start)) {
-            Some((code, set)) => (code.end..end, if code.is_empty() { set } else { &[] }),
-            None => (0..end, &[]),
-        }
+        let (mut before, next) = self.around(address);
+        let last = before.next().unwrap_or_default();
+        let gap = reach(last).min(address)..next.map_or(u64::MAX, |symbol| symbol.start);
+        let is_label = last.first().is_some_and(|symbol| symbol.start == gap.start);
+        (gap, if is_label { last } else { &[] })
     }
 
     /// The names of a set of aliases, without versions. The one that a programmer would write is first.
@@ -114,6 +121,10 @@ impl Table {
     }
 }
 
+fn reach(aliases: &[Symbol]) -> u64 {
+    aliases.last().map_or(0, |symbol| symbol.reach)
+}
+
 fn read_symbols(file: &Elf, index: u8, kind: elf::SectionType, symbols: &mut Vec<Symbol>) -> Option<()> {
     let sections = file.sections();
     let table = sections.symbols(LE, file.bytes(), kind).ok()?;
@@ -134,6 +145,7 @@ fn read_symbols(file: &Elf, index: u8, kind: elf::SectionType, symbols: &mut Vec
                 start: symbol.st_value(LE),
                 name: strings.saturating_add(name) as usize,
                 size: symbol.st_size(LE).try_into().unwrap_or(0),
+                reach: 0,
                 file: index,
                 is_local: symbol.is_local(),
                 is_weak: symbol.is_weak(),
