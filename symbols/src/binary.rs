@@ -96,6 +96,11 @@ impl Binary {
         functions
     }
 
+    /// The name of the global or static variable that holds `address`, and the offset within it.
+    pub fn variable(&self, address: u64) -> Option<(String, u64)> {
+        self.symbols().variable_at(address)
+    }
+
     /// The lines of the instructions in `code`, such as a function's.
     pub fn lines_of_code(&self, code: Range<u64>) -> LineTable {
         let rows = match self.sources() {

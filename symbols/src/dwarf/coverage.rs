@@ -39,12 +39,12 @@ impl Coverage {
 
     /// From the units that the index leaves out, as it does all of clang's.
     pub fn unlisted(debug: &DebugInfo, listed: &Self) -> Self {
+        let session = Session::new(debug, usize::MAX);
         let mut units = debug.main.unit_starts().to_vec();
         units.retain(|unit| listed.units.binary_search(unit).is_err());
-        let session = Session::new(debug, usize::MAX);
         let pieces = parallel::map(&units, 8, |&start| {
             let mut pieces = Vec::new();
-            let unit = session.unit(start)?;
+            let unit = session.may_have_code(start).then(|| session.unit(start))??;
             let mut ranges = unit.get().unit_ranges().ok()?;
             while let Ok(Some(range)) = ranges.next() {
                 pieces.push(Piece { code: range.begin..range.end, unit: start });

@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::sync::{Arc, OnceLock};
 
-use gimli::{AttributeValue, LittleEndian, SectionId, UnitOffset};
+use gimli::{AttributeValue, DebugInfoOffset, LittleEndian, SectionId, UnitOffset, UnitType};
 
 use super::entry::Entry;
 use super::unit::{Origin, Unit};
@@ -76,6 +76,13 @@ impl<'a> Session<'a> {
     /// The unit at this offset of the main file.
     pub fn unit(&self, start: usize) -> Option<Unit<'a>> {
         Unit::parse(self.main.dwarf.clone(), self.info, start, Origin::Main)
+    }
+
+    /// Tells from its header alone that a unit holds only types, or only what dwz found shared.
+    pub fn may_have_code(&self, start: usize) -> bool {
+        let header =
+            gimli::DebugInfo::new(self.info, LittleEndian).header_from_offset(DebugInfoOffset(start));
+        header.is_ok_and(|header| matches!(header.type_(), UnitType::Compilation | UnitType::Skeleton(_)))
     }
 
     /// The entry that an attribute of `unit` refers to.

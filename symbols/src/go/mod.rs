@@ -32,6 +32,15 @@ impl GoProgram {
         self.layout.code.contains(&address)
     }
 
+    /// All the addresses on the same side of the Go code as `address`.
+    pub fn side_of(&self, address: u64) -> Range<u64> {
+        match &self.layout.code {
+            code if address < code.start => 0..code.start,
+            code if address >= code.end => code.end..u64::MAX,
+            _ => address..address + 1,
+        }
+    }
+
     pub fn function_at(&self, address: u64) -> Option<(Range<u64>, String)> {
         let tables = self.tables();
         let function = tables.function_at(address)?;

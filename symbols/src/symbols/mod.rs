@@ -13,7 +13,7 @@ use crate::go::GoProgram;
 use crate::names::{Names, is_mangled, without_clone_suffix};
 use crate::search::mini_debug_info;
 use linkage::{Linkage, Target};
-use table::{Symbol, Table};
+use table::{Contents, Symbol, Table};
 use unwind_entries::UnwindEntries;
 
 pub(crate) struct Symbols {
@@ -22,6 +22,7 @@ pub(crate) struct Symbols {
     code: Vec<Range<u64>>,
     debug_file: Option<Arc<Elf>>,
     table: OnceLock<Table>,
+    variables: OnceLock<Table>,
     linkage: Linkage,
     unwind_entries: UnwindEntries,
     is_go: bool,
@@ -54,6 +55,7 @@ impl Symbols {
             code: elf.code_ranges(),
             debug_file,
             table: OnceLock::new(),
+            variables: OnceLock::new(),
             linkage: Linkage::new(elf.clone()),
             unwind_entries: UnwindEntries::new(elf.clone()),
             is_go: elf.section(".go.buildinfo").is_some(),
@@ -63,10 +65,18 @@ impl Symbols {
     }
 
     fn table(&self) -> &Table {
-        self.table.get_or_init(|| {
-            let extra = self.debug_file.clone().or_else(|| mini_debug_info(&self.elf).map(Arc::new));
-            Table::new([self.elf.clone()].into_iter().chain(extra).collect())
-        })
+        self.table.get_or_init(|| self.read_table(Contents::Functions))
+    }
+
+    fn read_table(&self, contents: Contents) -> Table {
+        let extra = self.debug_file.clone().or_else(|| mini_debug_info(&self.elf).map(Arc::new));
+        Table::new([self.elf.clone()].into_iter().chain(extra).collect(), contents)
+    }
+
+    pub fn variable_at(&self, address: u64) -> Option<(String, u64)> {
+        let (symbol, start) =
+            self.variables.get_or_init(|| self.read_table(Contents::Variables)).name_at(address)?;
+        Some((self.names(&symbol).long, address - start))
     }
 
     /// Reads the symbol tables now, for a caller that has a thread to spare.
@@ -94,7 +104,8 @@ impl Symbols {
         };
         let (gap, labels) = self.table().gap_at(address);
         let stub = self.linkage.stub_code(address).unwrap_or(0..u64::MAX);
-        let bounds = [&gap, section, &self.unwind_entries.around(address), &stub];
+        let beside_go = self.go.as_ref().map_or(0..u64::MAX, |go| go.side_of(address));
+        let bounds = [&gap, &beside_go, section, &self.unwind_entries.around(address), &stub];
         let code = bounds.iter().fold(0..u64::MAX, |code, b| code.start.max(b.start)..code.end.min(b.end));
         let is_labelled = code.start == gap.start && !labels.is_empty();
         Body { code, label: if is_labelled { Label::Symbols(labels) } else { Label::None } }
@@ -157,8 +168,7 @@ impl Symbols {
     }
 
     pub fn symbol_at(&self, address: u64) -> Option<String> {
-        let (_, symbols) = self.table().sized_at(address)?;
-        self.table().names(symbols).into_iter().next().map(String::from)
+        self.table().name_at(address).map(|(name, _)| name)
     }
 
     /// The name of what the loader puts in this slot of the global offset table.

@@ -1,4 +1,4 @@
-//! The function symbols of a binary and its debug file, by address.
+//! The symbols of a binary and its debug file, by address.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -8,11 +8,18 @@ use object::elf;
 use object::read::elf::{SectionHeader, Sym};
 use rustc_hash::FxHashMap;
 
-use crate::elf::{Elf, LE, c_string, is_code, span};
+use crate::elf::{Elf, LE, Section, c_string, is_code, span};
 use crate::names::is_mangled;
 
 /// How far back to look for a symbol that encloses other symbols.
 const MAX_NESTED_SYMBOLS: usize = 256;
+
+/// Which symbols a table holds.
+#[derive(Clone, Copy)]
+pub(super) enum Contents {
+    Functions,
+    Variables,
+}
 
 pub(super) struct Table {
     files: Vec<Arc<Elf>>,
@@ -36,24 +43,36 @@ pub(super) struct Symbol {
     is_superseded: bool,
 }
 
+impl Contents {
+    fn includes(self, kind: elf::SymbolType, section: &Section) -> bool {
+        match self {
+            // Hand-written assembly often leaves its functions without a type.
+            Self::Functions => {
+                matches!(kind, elf::STT_FUNC | elf::STT_GNU_IFUNC | elf::STT_NOTYPE) && is_code(section)
+            }
+            Self::Variables => kind == elf::STT_OBJECT && section.sh_flags(LE).contains(elf::SHF_ALLOC),
+        }
+    }
+}
+
 impl Symbol {
-    fn code(&self) -> Range<u64> {
+    fn extent(&self) -> Range<u64> {
         span(self.start, self.size.into())
     }
 }
 
 impl Table {
-    pub fn new(files: Vec<Arc<Elf>>) -> Self {
+    pub fn new(files: Vec<Arc<Elf>>, contents: Contents) -> Self {
         let mut symbols = Vec::new();
         for (index, file) in (0..).zip(&files) {
             for kind in [elf::SHT_DYNSYM, elf::SHT_SYMTAB] {
-                read_symbols(file, index, kind, &mut symbols);
+                read_symbols(file, index, kind, contents, &mut symbols);
             }
         }
         symbols.sort_unstable_by_key(|symbol| symbol.start);
         let mut reach = 0;
         for symbol in &mut symbols {
-            reach = symbol.code().end.max(reach);
+            reach = symbol.extent().end.max(reach);
             symbol.reach = reach;
         }
         Self { files, symbols, internal: OnceLock::new() }
@@ -73,8 +92,8 @@ impl Table {
     pub fn sized_at(&self, address: u64) -> Option<(Range<u64>, &[Symbol])> {
         let reaching = self.around(address).0.take_while(|set| reach(set) > address).take(MAX_NESTED_SYMBOLS);
         reaching
-            .filter_map(|set| Some((set.iter().max_by_key(|symbol| symbol.size)?.code(), set)))
-            .find(|(code, _)| code.contains(&address))
+            .filter_map(|set| Some((set.iter().max_by_key(|symbol| symbol.size)?.extent(), set)))
+            .find(|(extent, _)| extent.contains(&address))
     }
 
     /// The space between symbols that holds `address`, and any symbols without a size at its start.
@@ -105,6 +124,12 @@ impl Table {
         ranked.into_iter().map(|(_, name)| String::from_utf8_lossy(name)).collect()
     }
 
+    /// The best name of the symbol that holds `address`, and where that starts.
+    pub fn name_at(&self, address: u64) -> Option<(String, u64)> {
+        let (extent, aliases) = self.sized_at(address)?;
+        Some((self.names(aliases).into_iter().next()?.into_owned(), extent.start))
+    }
+
     /// Where the function is that has this name, if it is one like `__libc_free` that may have a better alias.
     pub fn start_of_internal(&self, name: &str) -> Option<u64> {
         let is_internal = |name: &[u8]| name.starts_with(b"_") && !is_mangled(name);
@@ -125,7 +150,13 @@ fn reach(aliases: &[Symbol]) -> u64 {
     aliases.last().map_or(0, |symbol| symbol.reach)
 }
 
-fn read_symbols(file: &Elf, index: u8, kind: elf::SectionType, symbols: &mut Vec<Symbol>) -> Option<()> {
+fn read_symbols(
+    file: &Elf,
+    index: u8,
+    kind: elf::SectionType,
+    contents: Contents,
+    symbols: &mut Vec<Symbol>,
+) -> Option<()> {
     let sections = file.sections();
     let table = sections.symbols(LE, file.bytes(), kind).ok()?;
     let (strings, strings_size) = sections.section(table.string_section()).ok()?.file_range(LE)?;
@@ -133,13 +164,10 @@ fn read_symbols(file: &Elf, index: u8, kind: elf::SectionType, symbols: &mut Vec
     let versions = versions.map_or(&[][..], |(versions, _)| versions);
     symbols.reserve(table.len());
     for (position, symbol) in table.enumerate() {
-        // Hand-written assembly often leaves its functions without a type.
-        let may_be_code = matches!(symbol.st_type(), elf::STT_FUNC | elf::STT_GNU_IFUNC | elf::STT_NOTYPE);
         let name = u64::from(symbol.st_name(LE));
-        if may_be_code
-            && (1..strings_size).contains(&name)
+        if (1..strings_size).contains(&name)
             && let Ok(Some(section)) = table.symbol_section(LE, symbol, position)
-            && sections.section(section).is_ok_and(is_code)
+            && sections.section(section).is_ok_and(|section| contents.includes(symbol.st_type(), section))
         {
             symbols.push(Symbol {
                 start: symbol.st_value(LE),

@@ -41,6 +41,28 @@ fn clones_have_the_name_of_their_original() {
 }
 
 #[test]
+fn awkward_cpp_symbols_are_demangled() {
+    let Some(workshop) = Workshop::with(&["gcc"]) else { return };
+    for (symbol, long, short) in [
+        ("_Z4swapIcENSt9enable_ifIXsrSt14__is_swappableIT_E5valueEvE4typeERS2_S5_", "swap<char>", "swap"),
+        ("_ZN1AIiJEE1fEv", "A<int>::f()", "A::f"),
+        ("_ZlsIiEvR1AT_", "operator<< <int>(A&, int)", "operator<<"),
+        ("_ZN1A4nameB5cxx11Ev", "A::name[abi:cxx11]()", "A::name"),
+        ("_ZNK1AcvPKcEv", "A::operator char const*() const", "A::operator char const*"),
+        ("_ZN1AnaEm", "A::operator new[](unsigned long)", "A::operator new[]"),
+    ] {
+        workshop.run(&format!("gcc {STEPS} -Douter={symbol} -o steps"));
+        let found = workshop
+            .open("steps")
+            .functions()
+            .into_iter()
+            .find(|function| function.mangled == symbol)
+            .unwrap();
+        assert_eq!([found.name, found.short_name], [long, short]);
+    }
+}
+
+#[test]
 fn code_without_a_symbol_is_never_charged_to_a_neighbour() {
     let Some(workshop) = Workshop::with(&["gcc"]) else { return };
     for options in ["", "-s", "-Wl,--no-eh-frame-hdr"] {
@@ -123,6 +145,21 @@ fn the_vdso_is_an_ordinary_file() {
     let copy = tempfile::NamedTempFile::new().unwrap();
     fs::write(&copy, image).unwrap();
     assert_has_chain(&Binary::open(copy.path(), "[vdso]".as_ref()).unwrap(), "clock_gettime");
+}
+
+#[test]
+fn variables_are_named_with_an_offset() {
+    let Some(workshop) = Workshop::with(&["g++", "nm"]) else { return };
+    workshop.run(
+        "echo 'namespace db { static volatile long locks[4]; } int main() { return db::locks[1]; }' > v.cpp",
+    );
+    let address = workshop.run("g++ v.cpp -o v; nm v | grep locks | cut -d' ' -f1");
+    let address = u64::from_str_radix(address.trim(), 16).unwrap();
+    workshop.run("objcopy --only-keep-debug v v.debug; objcopy -S --add-gnu-debuglink=v.debug v");
+    let binary = workshop.open("v");
+    assert_eq!(binary.variable(address + 31), Some(("db::locks".into(), 31)));
+    assert_eq!(binary.variable(address + 32), None);
+    assert_eq!(binary.variable(function(&binary, "main").code.unwrap().start), None);
 }
 
 #[test]
