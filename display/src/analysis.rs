@@ -1,14 +1,155 @@
-//! Joins a dataset's values with its names.
+//! A dataset with its names and its filter. Each is worked out when a view first needs it.
 
-use crate::code::{Code, FunctionId};
-use crate::profile::{Key, Profile, ROOT, TreeBuilder};
+use std::cell::OnceCell;
 
-/// A profile of locations as one of their functions, inlined ones included, under the given keys.
-pub fn by_function(profile: &Profile, code: &Code, key: impl Fn(FunctionId) -> Key) -> Profile {
-    let mut builder = TreeBuilder::default();
-    let images = profile.tree.inherit(ROOT, |caller, node| {
-        let chain = code.chain(profile.tree.key(node));
-        chain.iter().fold(caller, |caller, &function| builder.call(caller, key(function)))
-    });
-    profile.moved(builder.finish(), &images)
+use anyhow::Result;
+use erprof_format::StackId;
+use erprof_symbols::Detail;
+
+use crate::code::{self, Binaries, Code, Function, FunctionId, Lines, SearchPath};
+use crate::filter::Expression;
+use crate::load::{Dataset, Location};
+use crate::profile::{Key, Profile};
+use crate::scan::Events;
+use crate::settings::{NameForm, Settings, Visibility};
+
+/// One function of a stack, real or inlined.
+#[derive(Clone, Copy)]
+pub struct Level {
+    pub function: FunctionId,
+    /// Its location, and its position in that location's chain. A hidden load object has none.
+    pub place: Option<(usize, usize)>,
+}
+
+/// What a stack has passed through, as far as hiding goes.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Passage {
+    #[default]
+    Shown,
+    /// It is within the load object that has this row.
+    Hidden(FunctionId),
+    /// It has entered a load object of which only the API is shown.
+    Ended,
+}
+
+pub struct Analysis {
+    pub dataset: Dataset,
+    pub binaries: Binaries,
+    code: OnceCell<Code>,
+    filter: Option<Expression>,
+    profile: OnceCell<Profile>,
+}
+
+impl Analysis {
+    pub fn new(dataset: Dataset, search: SearchPath) -> Self {
+        let binaries = Binaries::new(&dataset, search);
+        Self { dataset, binaries, code: OnceCell::new(), filter: None, profile: OnceCell::new() }
+    }
+
+    pub fn set_filter(&mut self, filter: Option<Expression>) {
+        (self.filter, self.profile) = (filter, OnceCell::new());
+    }
+
+    /// Changes where files are sought. Tells whether that renumbers the functions.
+    pub fn change_search(&mut self, change: impl FnOnce(&mut SearchPath)) -> bool {
+        change(&mut self.binaries.search);
+        self.binaries.forget_failures() && self.code.take().is_some()
+    }
+
+    /// The events that pass the filter.
+    pub fn events(&self) -> Events<'_> {
+        Events { dataset: &self.dataset, filter: self.filter.as_ref() }
+    }
+
+    /// Their profile, whose keys are the dataset's locations.
+    pub fn profile(&self) -> Result<&Profile> {
+        if let Some(profile) = self.profile.get() {
+            return Ok(profile);
+        }
+        let profile = if self.filter.is_none() { self.dataset.totals()? } else { self.filtered()? };
+        Ok(self.profile.get_or_init(|| profile))
+    }
+
+    fn filtered(&self) -> Result<Profile> {
+        let samples = self.events().samples(
+            |sums, batch| batch.events.iter().for_each(|event| sums.add(event.stack.0.into(), event)),
+            |part, stack| part.node(StackId(stack as u32)),
+        )?;
+        Profile::new(self.dataset.schema.clone(), self.dataset.tree.clone(), samples)
+    }
+
+    pub fn code(&self) -> &Code {
+        self.code.get_or_init(|| {
+            Code::new(
+                &self.dataset,
+                &code::symbolize(&self.dataset, &self.binaries, Detail::Functions, |_| true),
+            )
+        })
+    }
+
+    /// Gives a number to a function that has no samples.
+    pub fn adopt(&mut self, function: Function) -> FunctionId {
+        self.code();
+        let functions = &mut self.code.get_mut().expect("it was just made").functions;
+        functions.push(function);
+        functions.len() - 1
+    }
+
+    /// The lines of every location.
+    pub fn lines(&self) -> Lines<'_> {
+        let answers = code::symbolize(&self.dataset, &self.binaries, Detail::Lines, |_| true);
+        Lines::new(self.code.get_or_init(|| Code::new(&self.dataset, &answers)), &answers)
+    }
+
+    /// The lines of only the locations at which there is a `wanted` function.
+    pub fn lines_in(&self, wanted: impl Fn(&Function) -> bool) -> Lines<'_> {
+        let code = self.code();
+        let wanted: Vec<bool> = code.functions.iter().map(wanted).collect();
+        let at = |location| code.chain(location).iter().any(|&function| wanted[function]);
+        Lines::new(code, &code::symbolize(&self.dataset, &self.binaries, Detail::Lines, at))
+    }
+
+    /// A function's name, in the form that the settings ask for.
+    pub fn name(&self, function: FunctionId, settings: &Settings) -> String {
+        let Function { body, object, hosts } = &self.code().functions[function];
+        let name = match settings.name_form {
+            NameForm::Long => &body.name,
+            NameForm::Short => &body.short_name,
+            NameForm::Mangled => &body.mangled,
+        };
+        match object.filter(|_| settings.soname && !hosts.is_empty()) {
+            Some(object) => format!("{name} [<{}>]", self.dataset.objects[object].record.name()),
+            None => name.clone(),
+        }
+    }
+
+    /// The profile of the shown metrics, with a [`FunctionId`] for each key.
+    pub fn by_function(&self, settings: &Settings) -> Result<Profile> {
+        self.by_level(settings, |level| level.function)
+    }
+
+    /// The profile of the shown metrics, with a frame for each visible level of each stack.
+    pub fn by_level(&self, settings: &Settings, mut key: impl FnMut(Level) -> Key) -> Result<Profile> {
+        let (dataset, code) = (&self.dataset, self.code());
+        let objects = dataset.objects.iter().map(|object| settings.visibility_of(object.record.name()));
+        let visibility: Vec<_> = objects.zip(&code.object_rows).collect();
+        let metrics = settings.metrics(&dataset.schema);
+        Ok(self.profile()?.regrouped(&metrics, |tree, (caller, passage), location| {
+            let (visibility, &row) = match dataset.locations.values[location] {
+                Location::Code { object, .. } => visibility[object],
+                Location::Synthetic(_) => (Visibility::Show, &0),
+            };
+            let chain = code.chain(location).iter().enumerate();
+            let levels = chain.map(|(depth, &function)| Level { function, place: Some((location, depth)) });
+            let mut call = |caller, level| tree.call(caller, key(level));
+            match visibility {
+                _ if passage == Passage::Ended || passage == Passage::Hidden(row) => (caller, passage),
+                Visibility::Show => (levels.fold(caller, call), Passage::Shown),
+                Visibility::Hide => {
+                    (call(caller, Level { function: row, place: None }), Passage::Hidden(row))
+                }
+                Visibility::Api => (levels.take(1).fold(caller, call), Passage::Ended),
+            }
+        }))
+    }
 }

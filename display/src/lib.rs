@@ -1,17 +1,30 @@
 //! Reports on recorded profiles.
 //!
-//! `load` reads experiments into a `profile` of addresses, and `code` names them. `analysis` joins
-//! the two, and the front ends print the result.
+//! `load` reads experiments into a `profile` of addresses, `code` names the addresses, and an
+//! `analysis` joins the two under a `filter`. Each of the `views` makes a `table` from an analysis
+//! and the `settings`, and `render` prints it. `text`, `check` and `export` are the front ends.
 
 mod analysis;
 mod code;
 mod export;
+mod filter;
 mod interner;
+mod keywords;
 mod load;
+mod lookup;
 mod messages;
 mod output;
 mod profile;
+mod progress;
+mod quoting;
+mod render;
+mod scan;
+mod settings;
+mod table;
+mod text;
 mod text_file;
+mod tracing;
+mod views;
 
 use std::ffi::OsString;
 use std::io::{self, ErrorKind};
@@ -24,15 +37,25 @@ const ERROR_STATUS: u8 = 2;
 
 /// Reports on experiments that `collect` recorded.
 #[derive(Parser)]
-#[command(name = "display", version, propagate_version = true, no_binary_name = true)]
+#[command(name = "display", bin_name = "display", version, propagate_version = true, no_binary_name = true)]
+#[command(disable_help_subcommand = true)]
 enum Tool {
+    /// Print reports, from the command line, a script or a prompt
+    Text,
+    /// List a binary's functions, source or instructions
+    Src,
     /// Write a profile in a format that other tools read
     Export(export::Options),
 }
 
 /// Runs the command line, given without the program's name.
-pub fn main(arguments: Vec<OsString>) -> ExitCode {
+pub fn main(mut arguments: Vec<OsString>) -> ExitCode {
+    // The commands of `text` and `src` are ordered and have one dash, which clap cannot express.
+    let has_commands = arguments.first().is_some_and(|tool| tool == "text" || tool == "src");
+    let commands = if has_commands { arguments.split_off(1) } else { Vec::new() };
     let outcome = match Tool::try_parse_from(arguments) {
+        Ok(Tool::Text) => text::run(commands),
+        Ok(Tool::Src) => text::src::run(commands).map(|()| ExitCode::SUCCESS),
         Ok(Tool::Export(options)) => export::run(&options).map(|()| ExitCode::SUCCESS),
         Err(usage) => messages::usage(&usage),
     };

@@ -1,8 +1,10 @@
 //! What is said on stderr, and how foreign text is made safe for a terminal.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::io::{Write, stderr};
 use std::process::ExitCode;
+use std::sync::Mutex;
 
 use anyhow::{Result, bail};
 use clap::error::ErrorKind;
@@ -10,9 +12,13 @@ use clap::error::ErrorKind;
 /// Names longer than this are never offered as corrections, which take quadratic time to rank.
 const MAX_SUGGESTED_BYTES: usize = 200;
 
-/// `text` with every character that could move the cursor, or reorder a line, written as an escape.
+/// Whether a character could move a terminal's cursor, or reorder a line.
+pub fn disturbs(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// `text` with every character that [`disturbs`] written as an escape.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    let disturbs = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     if !text.contains(disturbs) {
         return Cow::Borrowed(text);
     }
@@ -28,9 +34,12 @@ pub fn say(line: &str) {
     let _ = writeln!(stderr(), "{}", printable(line));
 }
 
-/// Prints something that the reader of a report must know.
+/// Prints something that the reader of a report must know, unless it was said before.
 pub fn warn(text: &str) {
-    say(&format!("display: warning: {text}"));
+    static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    if SAID.lock().is_ok_and(|mut said| said.insert(text.to_owned())) {
+        say(&format!("display: warning: {text}"));
+    }
 }
 
 /// Prints an error with its causes.

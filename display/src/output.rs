@@ -20,12 +20,16 @@ pub fn is_stdout(path: &Path) -> bool {
 
 /// Opens `path` for a report, unless it is one of the `inputs` or lies in an experiment.
 pub fn open<'a>(path: &Path, append: bool, inputs: impl IntoIterator<Item = &'a Path>) -> Result<Output> {
-    let sink: Box<dyn Write> = if is_stdout(path) {
-        Box::new(stdout())
-    } else {
-        Box::new(create(path, append, inputs).with_context(|| format!("cannot write {path:?}"))?)
-    };
-    Ok(BufWriter::with_capacity(BUFFER_BYTES, sink))
+    if is_stdout(path) {
+        return Ok(standard());
+    }
+    let file = create(path, append, inputs).with_context(|| format!("cannot write {path:?}"))?;
+    Ok(BufWriter::with_capacity(BUFFER_BYTES, Box::new(file)))
+}
+
+/// The standard output.
+pub fn standard() -> Output {
+    BufWriter::with_capacity(BUFFER_BYTES, Box::new(stdout()))
 }
 
 fn create<'a>(path: &Path, append: bool, inputs: impl IntoIterator<Item = &'a Path>) -> Result<File> {

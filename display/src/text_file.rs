@@ -1,4 +1,4 @@
-//! Reads the small text files that people write: scripts, rc files and groups.
+//! Reads the text files that people write: scripts, rc files, groups and sources.
 
 use std::fs::File;
 use std::io::Read;
@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-const MAX_BYTES: u64 = 16 << 20;
+const MAX_BYTES: u64 = 64 << 20;
 
 /// The text of a file, without any byte-order mark.
 pub fn read_text(path: &Path) -> Result<String> {

@@ -1,18 +1,28 @@
 //! Names for the addresses of a dataset.
 
-mod objects;
+mod binaries;
+mod lines;
 mod pairing;
+mod search;
+mod sources;
 
 use std::ops::Range;
 
-use erprof_symbols::{Binary, Detail, Function as Body};
+use erprof_symbols::{Detail, Function as Body, Symbolized};
 use rayon::prelude::*;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+pub use binaries::Binaries;
+pub use lines::{Line, Lines};
+use pairing::Pairing;
+pub use search::SearchPath;
+pub use sources::Source;
 
 use crate::load::{Dataset, Location};
 use crate::messages::warn;
-use pairing::Pairing;
+use crate::progress;
 
-/// An index into [`Code::functions`].
+/// An index into [`Code::functions`]. The first is `<Total>`.
 pub type FunctionId = usize;
 
 /// A function with all its clones and inlined copies, in every build; or a synthetic row.
@@ -21,72 +31,110 @@ pub struct Function {
     /// The body that stands for it, from the first build that has it.
     pub body: Body,
     /// That body's load object.
-    #[expect(dead_code)]
     pub object: Option<usize>,
+    /// The real functions that hold its code, as load object and addresses.
+    pub hosts: Vec<(usize, Range<u64>)>,
 }
 
-/// The sampled addresses of one load object.
-#[derive(Default)]
-struct Sampled {
+/// What one load object says of some of its locations.
+pub struct Answer {
+    object: usize,
     locations: Vec<usize>,
-    addresses: Vec<u64>,
+    symbolized: Result<Symbolized, String>,
+}
+
+/// Looks up the wanted locations, in only the objects that have any.
+pub fn symbolize(
+    dataset: &Dataset,
+    binaries: &Binaries,
+    detail: Detail,
+    wanted: impl Fn(usize) -> bool,
+) -> Vec<Answer> {
+    let mut batches: Vec<(Vec<usize>, Vec<u64>)> = vec![Default::default(); dataset.objects.len()];
+    for (index, &location) in dataset.locations.values.iter().enumerate().filter(|(index, _)| wanted(*index))
+    {
+        if let Location::Code { object, address } = location {
+            batches[object].0.push(index);
+            batches[object].1.push(address);
+        }
+    }
+    let batches: Vec<_> = batches.into_iter().enumerate().filter(|(_, batch)| !batch.0.is_empty()).collect();
+    progress::track("Reading symbols", batches.len(), |bar| {
+        let answer = |(object, (locations, addresses)): (usize, (_, Vec<u64>))| {
+            let found = binaries.get(dataset, object).map_err(str::to_owned);
+            Answer {
+                object,
+                locations,
+                symbolized: found.map(|found| found.binary.symbolize(&addresses, detail)),
+            }
+        };
+        batches.into_par_iter().with_max_len(1).map(answer).inspect(|_| bar.inc(1)).collect()
+    })
 }
 
 /// The functions at every location of a dataset.
+#[derive(Default)]
 pub struct Code {
     pub functions: Vec<Function>,
+    /// For each load object, the row that stands for all of it.
+    pub object_rows: Vec<FunctionId>,
     chains: Vec<Range<usize>>,
     levels: Vec<FunctionId>,
 }
 
 impl Code {
-    /// Opens the objects that have samples, and warns of those that cannot be had.
-    pub fn resolve(dataset: &Dataset) -> Self {
+    /// Takes the answers for every location, and warns of the objects that could not be had.
+    pub fn new(dataset: &Dataset, answers: &[Answer]) -> Self {
         let mut pairing = Pairing::default();
-        let mut code =
-            Self { functions: Vec::new(), chains: vec![0..0; dataset.locations.len()], levels: Vec::new() };
-        let mut sampled: Vec<Sampled> = dataset.objects.iter().map(|_| Sampled::default()).collect();
-        for (index, &location) in dataset.locations.iter().enumerate() {
-            match location {
-                Location::Code { object, address } => {
-                    sampled[object].locations.push(index);
-                    sampled[object].addresses.push(address);
-                }
-                Location::Synthetic(name) => code.set_chain(index, [pairing.synthetic(name, None)]),
+        pairing.synthetic("<Total>", None);
+        let mut code = Self { chains: vec![0..0; dataset.locations.values.len()], ..Self::default() };
+        for (index, location) in dataset.locations.values.iter().enumerate() {
+            if let Location::Synthetic(name) = location {
+                code.set_chain(index, [pairing.synthetic(name, None)]);
             }
         }
-        let symbolize = |(object, sampled): (&crate::load::Object, &Sampled)| {
-            let symbolize = |binary: Binary| binary.symbolize(&sampled.addresses, Detail::Functions);
-            (!sampled.addresses.is_empty())
-                .then(|| objects::open(object, &dataset.runs, [&object.record.path]).map(symbolize))
-        };
-        let symbolized: Vec<_> = dataset.objects.par_iter().zip(&sampled).map(symbolize).collect();
         let families = pairing::families(&dataset.objects, dataset.runs.len() as u32);
-        for (object, (symbolized, sampled)) in symbolized.into_iter().zip(&sampled).enumerate() {
-            let record = &dataset.objects[object].record;
-            match symbolized {
-                Some(Ok(symbolized)) => {
-                    let functions = pairing.add(object, families[object], &symbolized.functions);
-                    for (&location, chain) in sampled.locations.iter().zip(symbolized.chains()) {
-                        code.set_chain(location, chain.iter().map(|frame| functions[frame.function]));
-                    }
+        let mut rows = FxHashMap::default();
+        for (object, family) in families.iter().enumerate() {
+            let name = format!("<{}>", dataset.objects[object].record.name());
+            code.object_rows
+                .push(*rows.entry(family).or_insert_with(|| pairing.synthetic(&name, Some(object))));
+        }
+        for answer in answers {
+            match &answer.symbolized {
+                Ok(symbolized) => code.add(answer, symbolized, families[answer.object], &mut pairing),
+                Err(reason) => {
+                    let row = code.object_rows[answer.object];
+                    let path = &dataset.objects[answer.object].record.path;
+                    warn(&format!(
+                        "{path} is shown as one row, {}: {reason}",
+                        pairing.functions[row].body.name
+                    ));
+                    answer.locations.iter().for_each(|&location| code.set_chain(location, [row]));
                 }
-                Some(Err(reason)) => {
-                    let name = format!("<{}>", record.name());
-                    warn(&format!("{} is shown as one row, {name}: {reason}", record.path));
-                    let row = pairing.synthetic(&name, Some(object));
-                    sampled.locations.iter().for_each(|&location| code.set_chain(location, [row]));
-                }
-                None => {}
             }
         }
-        code.functions = pairing.functions;
-        code
+        Self { functions: pairing.functions, ..code }
     }
 
     /// The real function at a location, then each function inlined into the one before.
     pub fn chain(&self, location: usize) -> &[FunctionId] {
         &self.levels[self.chains[location].clone()]
+    }
+
+    fn add(&mut self, answer: &Answer, symbolized: &Symbolized, family: usize, pairing: &mut Pairing) {
+        let functions = pairing.add(answer.object, family, &symbolized.functions);
+        let mut hosted = FxHashSet::default();
+        for (&location, chain) in answer.locations.iter().zip(symbolized.chains()) {
+            self.set_chain(location, chain.iter().map(|frame| functions[frame.function]));
+            let host = chain[0].function;
+            for function in chain.iter().map(|frame| functions[frame.function]) {
+                if hosted.insert((function, host)) {
+                    let code = symbolized.functions[host].code.clone();
+                    pairing.functions[function].hosts.extend(code.map(|code| (answer.object, code)));
+                }
+            }
+        }
     }
 
     fn set_chain(&mut self, location: usize, chain: impl IntoIterator<Item = FunctionId>) {

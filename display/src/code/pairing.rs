@@ -91,7 +91,7 @@ impl Pairing {
     }
 
     fn push(&mut self, body: Body, object: Option<usize>) -> FunctionId {
-        self.functions.push(Function { body, object });
+        self.functions.push(Function { body, object, hosts: Vec::new() });
         self.functions.len() - 1
     }
 }

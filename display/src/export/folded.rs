@@ -1,20 +1,26 @@
 //! Folded stacks, as flame graph tools read them.
 
-use std::io::{self, Write};
+use std::io::Write;
 
-use crate::analysis::by_function;
-use crate::code::Code;
+use anyhow::Result;
+
+use crate::analysis::Analysis;
 use crate::interner::Interner;
 use crate::messages::printable;
-use crate::profile::{Profile, ROOT};
+use crate::profile::ROOT;
+use crate::settings::Settings;
 
 /// Writes a line for each distinct stack of short names, sorted by its names.
-pub fn write(profile: &Profile, code: &Code, metric: usize, out: &mut impl Write) -> io::Result<()> {
+pub fn write(analysis: &Analysis, metric: usize, out: &mut impl Write) -> Result<()> {
     let mut names = Interner::default();
     let plain = |name: &str| printable(name).replace(';', ":");
-    let keys: Vec<_> =
-        code.functions.iter().map(|function| names.intern(plain(&function.body.short_name))).collect();
-    let profile = by_function(profile, code, |function| keys[function]);
+    let keys: Vec<_> = analysis
+        .code()
+        .functions
+        .iter()
+        .map(|function| names.intern(plain(&function.body.short_name)))
+        .collect();
+    let profile = analysis.by_level(&Settings::showing(&[metric]), |level| keys[level.function])?;
     let tree = &profile.tree;
     let weights = profile.weights(metric, profile.schema.runs());
     let mut children = tree.children();

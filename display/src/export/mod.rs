@@ -7,7 +7,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::code::Code;
+use crate::analysis::Analysis;
+use crate::code::SearchPath;
 use crate::load::Dataset;
 use crate::output;
 
@@ -34,12 +35,13 @@ enum Format {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let dataset = Dataset::open(&options.inputs)?;
-    let metric = dataset.schema.summable(&options.metric)?;
-    let profile = dataset.totals()?;
-    let mut out = output::open(&options.output, false, dataset.input_files())?;
+    let analysis = Analysis::new(Dataset::open(&options.inputs)?, SearchPath::default());
+    let metric = analysis.dataset.schema.summable(&options.metric)?;
+    // Whatever can fail does so before the output is emptied.
+    analysis.profile()?;
+    let mut out = output::open(&options.output, false, analysis.dataset.input_files())?;
     match options.format {
-        Format::Folded => folded::write(&profile, &Code::resolve(&dataset), metric, &mut out)?,
+        Format::Folded => folded::write(&analysis, metric, &mut out)?,
     }
     Ok(out.flush()?)
 }

@@ -2,20 +2,25 @@
 
 mod inputs;
 mod notices;
-mod streams;
+mod part;
+pub mod streams;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use erprof_format::{Experiment, Frame, Identity, LoadObject, Marker, Recording, StackId};
+use erprof_symbols::Binary;
 use rayon::prelude::*;
 
 pub use inputs::Input;
-use streams::Amount;
+pub use notices::warnings;
+pub use part::{Part, Stream};
 
 use crate::interner::Interner;
-use crate::profile::{NodeId, Profile, ROOT, Sample, Schema, Side, Tree};
+use crate::messages::warn;
+use crate::profile::{Metric, Profile, ROOT, Schema, Side, Tree};
+use crate::progress;
 
 const UNNAMED_CODE: &str = "<Unnamed JIT code>";
 
@@ -38,67 +43,60 @@ pub struct Object {
     pub is_executable: bool,
 }
 
-/// A recording, and its place in the dataset.
-pub struct Part {
-    pub recording: Recording,
-    /// Its experiment, in [`Dataset::runs`].
-    pub run: u32,
-    /// For each stream, the metrics that it adds to.
-    amounts: Vec<Vec<(usize, Amount)>>,
-    /// Its stacks follow this node in the dataset's tree, which stands for its empty stack.
-    first_node: NodeId,
-}
-
-impl Part {
-    /// The node of one of its stacks.
-    pub fn node(&self, stack: StackId) -> NodeId {
-        self.first_node + stack.index()
-    }
-}
-
 /// Everything that was loaded.
+#[derive(Default)]
 pub struct Dataset {
     pub inputs: Vec<Input>,
     /// The experiments of all inputs, in order.
     pub runs: Vec<Experiment>,
     pub parts: Vec<Part>,
     pub objects: Vec<Object>,
-    pub locations: Vec<Location>,
+    pub locations: Interner<Location>,
     pub schema: Arc<Schema>,
-    /// Every stack. Its keys index `locations`.
+    /// Every stack. Its keys number `locations`.
     pub tree: Arc<Tree>,
 }
 
 impl Dataset {
-    /// Loads experiments and groups, and warns of whatever is amiss with them.
+    /// Loads experiments and groups.
     pub fn open(paths: &[PathBuf]) -> Result<Self> {
         Self::load(paths.iter().map(|path| Input::open(path)).collect::<Result<_>>()?)
     }
 
+    /// Reads the inputs' logs, and warns of whatever is amiss with them.
     pub fn load(inputs: Vec<Input>) -> Result<Self> {
         let runs: Vec<Experiment> = inputs.iter().flat_map(|input| input.experiments.clone()).collect();
-        let recordings: Vec<_> = runs.par_iter().map(Experiment::recordings).collect();
+        let recordings: Vec<_> = progress::track("Loading", runs.len(), |bar| {
+            runs.par_iter().map(Experiment::recordings).inspect(|_| bar.inc(1)).collect()
+        });
+        let mut recordings = (0..).zip(recordings);
         let mut loader = Loader::default();
         for input in &inputs {
             let first = loader.schema.runs().end;
             let runs = first..first + input.experiments.len() as u32;
             loader.schema.sides.push(Side { name: input.path.display().to_string(), runs });
-        }
-        let mut parts = Vec::new();
-        for (run, recordings) in (0..).zip(recordings) {
-            parts.extend(recordings?.into_iter().map(|recording| loader.add(recording, run)));
+            for (experiment, (run, recordings)) in input.experiments.iter().zip(&mut recordings) {
+                for recording in recordings? {
+                    for warning in warnings(&recording) {
+                        warn(&format!("{}: {warning}", experiment.path().display()));
+                    }
+                    loader.add(recording, run);
+                }
+            }
         }
         streams::add_quotients(&mut loader.schema);
-        notices::announce(&runs, &parts);
-        let Loader { objects, locations, schema, tree, .. } = loader;
+        let Loader { parts, objects, locations, schema, tree, .. } = loader;
+        Ok(Self { inputs, runs, parts, objects, locations, schema: schema.into(), tree: tree.into() })
+    }
+
+    /// A binary alone, without any recording.
+    pub fn of_binary(path: &Path) -> Result<Self> {
+        let binary = Binary::open(path, path).with_context(|| format!("cannot read {path:?}"))?;
+        let identity = Identity::of(binary.build_id(), binary.metadata());
+        let record = LoadObject { path: path.display().to_string(), identity };
         Ok(Self {
-            inputs,
-            runs,
-            parts,
-            objects,
-            locations: locations.values,
-            schema: schema.into(),
-            tree: tree.into(),
+            objects: vec![Object { record, runs: Vec::new(), is_executable: true }],
+            ..Self::default()
         })
     }
 
@@ -106,18 +104,19 @@ impl Dataset {
     pub fn totals(&self) -> Result<Profile> {
         let mut samples = vec![Vec::new(); self.schema.metrics.len()];
         for part in &self.parts {
-            for (totals, amounts) in part.recording.totals()?.iter().zip(&part.amounts) {
-                for &(metric, amount) in amounts {
-                    samples[metric].extend(totals.iter().map(|total| Sample {
-                        stack: part.node(total.stack),
-                        run: part.run,
-                        value: amount(total),
-                        events: total.events,
-                    }));
-                }
+            let streams = progress::track("Reading events", 1, |_| part.recording.totals())?;
+            for (stream, totals) in streams.iter().enumerate() {
+                totals
+                    .iter()
+                    .for_each(|total| part.add_samples(stream, total, part.node(total.stack), &mut samples));
             }
         }
         Profile::new(self.schema.clone(), self.tree.clone(), samples)
+    }
+
+    /// Where a recording's experiment is.
+    pub fn path_of(&self, part: &Part) -> &Path {
+        self.runs[part.run as usize].path()
     }
 
     /// The files outside the experiments that no output may replace.
@@ -129,6 +128,7 @@ impl Dataset {
 
 #[derive(Default)]
 struct Loader {
+    parts: Vec<Part>,
     builds: Interner<(String, Identity)>,
     objects: Vec<Object>,
     locations: Interner<Location>,
@@ -137,7 +137,8 @@ struct Loader {
 }
 
 impl Loader {
-    fn add(&mut self, recording: Recording, run: u32) -> Part {
+    /// Adds a recording to the last side.
+    fn add(&mut self, recording: Recording, run: u32) {
         let objects: Vec<usize> = recording.objects.iter().map(|record| self.object(record, run)).collect();
         for executable in recording.processes.iter().filter_map(|process| process.executable) {
             self.objects[objects[executable.index()]].is_executable = true;
@@ -155,9 +156,27 @@ impl Loader {
             let parent = if node.parent == StackId::EMPTY { ROOT } else { first_node + node.parent.index() };
             self.tree.push(parent, keys[node.frame.index()]);
         }
-        let meanings = recording.streams.iter().map(|kind| streams::meaning(kind, &recording.streams));
-        let amounts = meanings.map(|meaning| self.amounts(meaning)).collect();
-        Part { recording, run, amounts, first_node }
+        let streams =
+            recording.streams.iter().map(|kind| self.stream(streams::meaning(kind, &recording))).collect();
+        let side = self.schema.sides.len() - 1;
+        let previous = self.parts.last();
+        let first_id = previous.map_or(1, |part| part.ids().end);
+        let earlier_sides = match previous {
+            Some(part) if part.side == side => part.first_id - part.first_id_in_side,
+            _ => first_id - 1,
+        };
+        let (thread_numbers, threads_by_number) = part::number_threads(&recording);
+        self.parts.push(Part {
+            thread_numbers,
+            threads_by_number,
+            first_id_in_side: first_id - earlier_sides,
+            recording,
+            run,
+            side,
+            streams,
+            first_id,
+            first_node,
+        });
     }
 
     fn object(&mut self, record: &LoadObject, run: u32) -> usize {
@@ -171,17 +190,15 @@ impl Loader {
         index
     }
 
-    fn amounts(&mut self, meaning: streams::Meaning) -> Vec<(usize, Amount)> {
-        let mut amounts = Vec::new();
-        for (metric, amount) in meaning.metrics {
-            let sampled = metric.sampled;
-            let index = self.schema.position(&metric.name).unwrap_or_else(|| {
-                self.schema.metrics.push(metric);
-                self.schema.metrics.len() - 1
-            });
-            self.schema.metrics[index].sampled |= sampled;
-            amounts.push((index, amount));
-        }
-        amounts
+    fn stream(&mut self, streams::Meaning { metrics, properties, sampling }: streams::Meaning) -> Stream {
+        let amounts = metrics.into_iter().map(|(metric, amount)| (self.metric(metric), amount)).collect();
+        Stream { amounts, properties, sampling }
+    }
+
+    fn metric(&mut self, metric: Metric) -> usize {
+        self.schema.position(&metric.name).unwrap_or_else(|| {
+            self.schema.metrics.push(metric);
+            self.schema.metrics.len() - 1
+        })
     }
 }

@@ -1,10 +1,6 @@
 //! What every report must say about its recordings.
 
-use erprof_format::{End, Experiment, Outcome, Recording, State};
-use rustc_hash::FxHashSet;
-
-use super::Part;
-use crate::messages::warn;
+use erprof_format::{End, Outcome, Recording, State};
 
 /// Whatever makes a recording less than a whole, true account of a normal run.
 pub fn warnings(recording: &Recording) -> Vec<String> {
@@ -26,17 +22,4 @@ pub fn warnings(recording: &Recording) -> Vec<String> {
         warnings.push("its file of events is cut short; the totals are whole, but cannot be filtered".into());
     }
     warnings
-}
-
-/// Prints each experiment's warnings once, however many of its ranks share them.
-pub fn announce(runs: &[Experiment], parts: &[Part]) {
-    let mut said = FxHashSet::default();
-    for part in parts {
-        for warning in warnings(&part.recording) {
-            let line = format!("{}: {warning}", runs[part.run as usize].path().display());
-            if said.insert(line.clone()) {
-                warn(&line);
-            }
-        }
-    }
 }

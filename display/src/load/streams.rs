@@ -1,40 +1,83 @@
 //! What each kind of event means to a report.
 
-use erprof_format::{EventKind, StackTotal, Unit};
+use erprof_format::{Event, EventKind, Recording, StackTotal, Unit, WaitReason};
 
 use crate::profile::{Flavour, Metric, Schema};
+use crate::tracing;
 
-const BOTH: &[Flavour] = &[Flavour::Exclusive, Flavour::Inclusive];
+/// The property that holds how long an event took, up to its time stamp. `duration` groups by it.
+pub const DURATION: &str = "EVT_TIME";
+
+/// The property that holds how many bytes an event allocated or moved. `datasize` groups by it.
+pub const BYTES: &str = "IOHEAPBYTES";
 
 /// How a metric follows from the sums of some events.
 pub type Amount = fn(&StackTotal) -> u64;
 
+/// Something that a filter can ask of the events of some streams.
+#[derive(Clone, Copy)]
+pub struct Property {
+    /// In capitals.
+    pub name: &'static str,
+    pub about: &'static str,
+    pub read: fn(&Event) -> u64,
+}
+
+/// How a stream's events were chosen, and so how far their sums can be trusted.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Sampling {
+    /// Every one was recorded.
+    #[default]
+    Exact,
+    /// At regular steps of each thread's progress.
+    Periodic,
+}
+
 /// The meaning of a stream's events.
+#[derive(Default)]
 pub struct Meaning {
     /// The metrics that they add to.
     pub metrics: Vec<(Metric, Amount)>,
+    pub properties: Vec<Property>,
+    pub sampling: Sampling,
 }
 
-/// The meaning of a stream of this `kind`, in a recording that has all these `streams`.
-pub fn meaning(kind: &EventKind, streams: &[EventKind]) -> Meaning {
+/// The meaning of one of a recording's streams.
+pub fn meaning(kind: &EventKind, recording: &Recording) -> Meaning {
     let first: Amount = |total| total.sums[0];
     let clock = |name, title| {
-        (Metric { shown: BOTH, sampled: true, ..Metric::new(name, title, Unit::Nanoseconds) }, first)
+        let shown = &[Flavour::Exclusive, Flavour::Inclusive];
+        (Metric { shown, ..Metric::new(name, title, Unit::Nanoseconds) }, first)
     };
-    let wall = || streams.contains(&EventKind::Wait).then(|| clock("wall", "Wall Time"));
+    let wall = || recording.streams.contains(&EventKind::Wait).then(|| clock("wall", "Wall Time"));
+    let state =
+        |read| Property { name: "MSTATE", about: "10: running; 6: asleep; 8: in the run queue", read };
     match kind {
-        EventKind::Cpu => {
-            Meaning { metrics: [clock("totalcpu", "Total CPU Time")].into_iter().chain(wall()).collect() }
-        }
-        EventKind::Wait => {
-            Meaning { metrics: wall().into_iter().chain([clock("wait", "Wait Time")]).collect() }
-        }
-        EventKind::Counter { name, unit } => {
-            let shown = &[Flavour::Exclusive];
-            let metric = Metric { shown, sampled: true, counter: true, ..Metric::new(name, name, *unit) };
-            Meaning { metrics: vec![(metric, first)] }
-        }
+        EventKind::Cpu => Meaning {
+            metrics: [clock("totalcpu", "Total CPU Time")].into_iter().chain(wall()).collect(),
+            properties: vec![state(|_| 10), Property { name: "NTICK", about: "Clock ticks: 1", read: |_| 1 }],
+            sampling: Sampling::Periodic,
+        },
+        EventKind::Wait => Meaning {
+            metrics: wall().into_iter().chain([clock("wait", "Wait Time")]).collect(),
+            properties: vec![
+                state(|event| if event.values[1] == WaitReason::RunQueue as u64 { 8 } else { 6 }),
+                Property { name: DURATION, about: "Nanoseconds that it took", read: |event| event.values[0] },
+            ],
+            sampling: Sampling::Exact,
+        },
+        EventKind::Counter { name, unit } => Meaning {
+            metrics: vec![(counter(name, name, *unit), first)],
+            properties: Vec::new(),
+            sampling: Sampling::Periodic,
+        },
+        #[allow(unreachable_patterns)]
+        traced => tracing::meaning(traced, recording),
     }
+}
+
+fn counter(name: &str, title: &str, unit: Unit) -> Metric {
+    Metric { shown: &[Flavour::Exclusive], counter: true, ..Metric::new(name, title, unit) }
 }
 
 /// Adds the metrics that are quotients of recorded ones.
@@ -43,12 +86,7 @@ pub fn add_quotients(schema: &mut Schema) {
     if let (Some(cycles), Some(instructions)) =
         (find(["cycles", "cpu-cycles"]), find(["insts", "instructions"]))
     {
-        let quotient = |name, title, of| Metric {
-            shown: &[Flavour::Exclusive],
-            counter: true,
-            quotient: Some(of),
-            ..Metric::new(name, title, Unit::Count)
-        };
+        let quotient = |name, title, of| Metric { quotient: Some(of), ..counter(name, title, Unit::Count) };
         schema.metrics.push(quotient("IPC", "Instructions Per Cycle", (instructions, cycles)));
         schema.metrics.push(quotient("CPI", "Cycles Per Instruction", (cycles, instructions)));
     }

@@ -8,12 +8,29 @@ use erprof_format::Unit;
 use crate::messages::suggestion;
 
 /// Which share of the stacks a value covers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Flavour {
     /// Those that end in the row's code.
     Exclusive,
     /// Those that hold it anywhere.
     Inclusive,
+    /// Those that pass along one call, or one path of calls.
+    Attributed,
+}
+
+impl Flavour {
+    /// As a metric keyword spells it.
+    pub fn letter(self) -> char {
+        self.title().as_bytes()[0].to_ascii_lowercase().into()
+    }
+
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Exclusive => "Exclusive",
+            Self::Inclusive => "Inclusive",
+            Self::Attributed => "Attributed",
+        }
+    }
 }
 
 /// A quantity that events measure.
@@ -26,8 +43,6 @@ pub struct Metric {
     pub unit: Unit,
     /// Its columns until the user chooses.
     pub shown: &'static [Flavour],
-    /// Whether its events are a random sample, so that its values are estimates.
-    pub sampled: bool,
     /// Whether it belongs to `hwc`.
     pub counter: bool,
     /// A metric without samples of its own, such as IPC, divides the first of these by the second.
@@ -35,10 +50,10 @@ pub struct Metric {
 }
 
 impl Metric {
-    /// An exact metric that is not shown by default.
+    /// A metric that is not shown by default.
     pub fn new(name: &str, title: &str, unit: Unit) -> Self {
         let (name, title) = (name.to_owned(), title.to_owned());
-        Self { name, title, unit, shown: &[], sampled: false, counter: false, quotient: None }
+        Self { name, title, unit, shown: &[], counter: false, quotient: None }
     }
 }
 

@@ -1,6 +1,9 @@
 //! The one profile type: interned stacks, with a value for each metric.
 
+mod attribution;
+mod flat;
 mod metric;
+mod recursion;
 mod tree;
 
 use std::ops::Range;
@@ -8,8 +11,10 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
+pub use attribution::{Attribution, Share};
+pub use flat::Flat;
 pub use metric::{Flavour, Metric, Schema, Side};
-pub use tree::{Key, NodeId, ROOT, Tree, TreeBuilder};
+pub use tree::{Key, NodeId, ROOT, TOTAL, Tree, TreeBuilder};
 
 /// What one experiment measured of one metric on one stack.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -57,10 +62,39 @@ impl Profile {
         weights
     }
 
-    /// The same values on another tree, in which `images` gives the place of each stack.
-    pub fn moved(&self, tree: Tree, images: &[NodeId]) -> Self {
-        let moved = |sample: &Sample| Sample { stack: images[sample.stack], ..*sample };
-        let samples = self.samples.iter().map(|samples| samples.iter().map(moved).collect()).collect();
-        Self { schema: self.schema.clone(), tree: Arc::new(tree), samples }
+    /// The values of some metrics on other stacks. `step` builds the image of a frame on the image
+    /// of its caller, and may carry a state down each stack. Stacks without those values are left out.
+    pub fn regrouped<S: Copy + Default>(
+        &self,
+        metrics: &[usize],
+        mut step: impl FnMut(&mut TreeBuilder, (NodeId, S), Key) -> (NodeId, S),
+    ) -> Self {
+        let kept = |metric| {
+            let samples: &[Sample] = if metrics.contains(&metric) { &self.samples[metric] } else { &[] };
+            samples.iter().filter(|sample| sample.value > 0)
+        };
+        let mut live = vec![false; self.tree.len()];
+        metrics.iter().flat_map(|&metric| kept(metric)).for_each(|sample| live[sample.stack] = true);
+        self.tree.frames().rev().for_each(|node| live[self.tree.parent(node)] |= live[node]);
+        let mut builder = TreeBuilder::default();
+        let images = self.tree.inherit((ROOT, S::default()), |caller, node| {
+            if live[node] { step(&mut builder, caller, self.tree.key(node)) } else { caller }
+        });
+        let moved = |sample: &Sample| Sample { stack: images[sample.stack].0, ..*sample };
+        let samples = (0..self.samples.len()).map(|metric| kept(metric).map(moved).collect()).collect();
+        Self { schema: self.schema.clone(), tree: Arc::new(builder.finish()), samples }
+    }
+
+    /// The same values with every stack reversed.
+    pub fn inverted(&self) -> Self {
+        let mut builder = TreeBuilder::default();
+        let mut images = vec![None; self.tree.len()];
+        let mut samples = self.samples.clone();
+        for sample in samples.iter_mut().flatten() {
+            let reverse =
+                || self.tree.keys_of(sample.stack).fold(ROOT, |callee, key| builder.call(callee, key));
+            sample.stack = *images[sample.stack].get_or_insert_with(reverse);
+        }
+        Self { schema: self.schema.clone(), tree: Arc::new(builder.finish()), samples }
     }
 }

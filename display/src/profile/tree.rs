@@ -10,8 +10,11 @@ pub type NodeId = usize;
 /// What a frame is: an index into a table that the tree's maker keeps.
 pub type Key = usize;
 
-/// The stack without frames. It has no key.
+/// The stack without frames.
 pub const ROOT: NodeId = 0;
+
+/// The root's key. In the profiles that views read, it stands for the `<Total>` row.
+pub const TOTAL: Key = 0;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 struct Node {
@@ -56,6 +59,19 @@ impl Tree {
         self.nodes[node].key as Key
     }
 
+    /// The keys of a stack, innermost first.
+    pub fn keys_of(&self, node: NodeId) -> impl Iterator<Item = Key> {
+        let outwards = std::iter::successors(Some(node), |&node| Some(self.parent(node)));
+        outwards.take_while(|&node| node != ROOT).map(|node| self.key(node))
+    }
+
+    /// For each node, the sum of the weights on it and on all that it calls.
+    pub fn cumulative(&self, weights: &[u64]) -> Vec<u64> {
+        let mut sums = weights.to_vec();
+        self.frames().rev().for_each(|node| sums[self.parent(node)] += sums[node]);
+        sums
+    }
+
     /// A state for each node, derived from its parent's state.
     pub fn inherit<T: Copy>(&self, root: T, mut step: impl FnMut(T, NodeId) -> T) -> Vec<T> {
         let mut states = Vec::with_capacity(self.len());
@@ -87,8 +103,13 @@ pub struct Children {
 }
 
 impl Children {
-    pub fn of(&self, node: NodeId) -> &[NodeId] {
+    fn of(&self, node: NodeId) -> &[NodeId] {
         &self.nodes[self.starts[node]..self.starts[node + 1]]
+    }
+
+    /// The last child of a node.
+    pub fn last(&self, node: NodeId) -> Option<NodeId> {
+        self.of(node).last().copied()
     }
 
     /// Orders each node's children.

@@ -1,1 +1,5 @@
-//! Reports on real recordings.
+//! Reports on synthetic experiments and on real recordings.
+
+mod export;
+mod golden;
+mod synthetic;

@@ -1,0 +1,39 @@
+//! Where to look for a binary or a source file that has moved.
+
+use std::path::{Component, Path, PathBuf};
+
+/// gprofng's name for the experiments' archives, which always come first here.
+const ARCHIVES: &str = "$expts";
+const CURRENT_FOLDER: &str = ".";
+
+/// What `setpath`, `addpath` and `pathmap` set.
+#[derive(Clone, Debug)]
+pub struct SearchPath {
+    pub folders: Vec<String>,
+    /// Old prefixes, each with its new one.
+    pub rewrites: Vec<(PathBuf, PathBuf)>,
+}
+
+impl Default for SearchPath {
+    fn default() -> Self {
+        Self { folders: vec![ARCHIVES.into(), CURRENT_FOLDER.into()], rewrites: Vec::new() }
+    }
+}
+
+impl SearchPath {
+    /// Where the file once at `original` may be, best first. The current folder comes after the
+    /// original, since it may hold a mere namesake.
+    pub fn candidates(&self, original: &Path) -> Vec<PathBuf> {
+        let rewrite = |(old, new): &(PathBuf, PathBuf)| Some(new.join(original.strip_prefix(old).ok()?));
+        let names: Vec<_> =
+            original.components().filter(|part| matches!(part, Component::Normal(_))).collect();
+        let tails: Vec<PathBuf> = (0..names.len()).map(|start| names[start..].iter().collect()).collect();
+        let within = |current: bool| {
+            let folders = self.folders.iter().filter(move |folder| (*folder == CURRENT_FOLDER) == current);
+            let folders = folders.filter(|folder| *folder != ARCHIVES);
+            folders.flat_map(|folder| tails.iter().map(move |tail| Path::new(folder).join(tail)))
+        };
+        let rewritten = self.rewrites.iter().filter_map(rewrite);
+        rewritten.chain(within(false)).chain([original.to_owned()]).chain(within(true)).collect()
+    }
+}

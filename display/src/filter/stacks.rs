@@ -1,0 +1,82 @@
+//! Tests of an event's stack. Each is answered once for every stack, and then only looked up.
+
+use anyhow::{Result, bail};
+
+use super::Relation;
+use crate::analysis::Analysis;
+use crate::code::FunctionId;
+use crate::lookup::{self, Pattern};
+
+/// The run of an `ORDERED IN` is followed in the bits of one word.
+const MAX_RUN: usize = 63;
+
+/// One side of an `IN`.
+pub enum Functions {
+    /// For each `FNAME` of a list, whether each function matches it.
+    Named(Vec<Vec<bool>>),
+    Stack,
+    Leaf,
+}
+
+/// Whether each function has a name that the pattern matches whole. One that was merely never
+/// sampled is no mistake, but one that no binary has is.
+pub fn named(analysis: &Analysis, pattern: &str) -> Result<Vec<bool>> {
+    let whole = Pattern::whole(pattern)?;
+    let set: Vec<_> =
+        analysis.code().functions.iter().map(|function| whole.matches(&function.body)).collect();
+    if !set.contains(&true) && lookup::unsampled(analysis, |body| whole.matches(body)).is_empty() {
+        bail!("no function matches `{pattern}`{}", lookup::nearest_function(analysis, pattern));
+    }
+    Ok(set)
+}
+
+/// The answer to `left IN right` for each node of the dataset's tree.
+pub fn relate(
+    analysis: &Analysis,
+    relation: Relation,
+    left: &Functions,
+    right: &Functions,
+) -> Result<Vec<bool>, &'static str> {
+    use Functions::{Leaf, Named, Stack};
+    let (tree, code) = (&analysis.dataset.tree, analysis.code());
+    let chain = |node| code.chain(tree.key(node));
+    let in_any = |sets: &[Vec<bool>], function: FunctionId| sets.iter().any(|set| set[function]);
+    let holds = |wanted: &dyn Fn(FunctionId) -> bool| {
+        tree.inherit(false, |found, node| found || chain(node).iter().any(|&function| wanted(function)))
+    };
+    Ok(match (left, relation, right) {
+        (Leaf, _, Named(sets)) | (Named(sets), _, Leaf) => {
+            tree.inherit(false, |_, node| chain(node).last().is_some_and(|&leaf| in_any(sets, leaf)))
+        }
+        (Named(sets), Relation::Some, Stack) | (Stack, Relation::Some, Named(sets)) => {
+            holds(&|function| in_any(sets, function))
+        }
+        (Stack, Relation::All, Named(sets)) => {
+            holds(&|function| !in_any(sets, function)).into_iter().map(|has_other| !has_other).collect()
+        }
+        (Named(sets), Relation::All, Stack) => {
+            let mut answers = vec![sets.iter().all(|set| set.contains(&true)); tree.len()];
+            for wanted in (0..code.functions.len()).filter(|&function| in_any(sets, function)) {
+                if answers.contains(&true) {
+                    answers
+                        .iter_mut()
+                        .zip(holds(&|function| function == wanted))
+                        .for_each(|(all, has)| *all &= has);
+                }
+            }
+            answers
+        }
+        (Named(sets), Relation::Ordered, Stack) if sets.len() <= MAX_RUN => {
+            // Bit n says that the last n + 1 frames match the first n + 1 names. The top one is kept once set.
+            let done = 1u64 << (sets.len() - 1);
+            let mask =
+                |function| sets.iter().rfold(0, |mask, set: &Vec<bool>| mask << 1 | u64::from(set[function]));
+            let masks: Vec<u64> = (0..code.functions.len()).map(mask).collect();
+            let advance = |runs: u64, &function: &FunctionId| runs & done | (runs << 1 | 1) & masks[function];
+            let runs = tree.inherit(0, |runs, node| chain(node).iter().fold(runs, advance));
+            runs.into_iter().map(|runs| runs & done != 0).collect()
+        }
+        (Named(_), Relation::Ordered, Stack) => return Err("`ORDERED IN` takes at most 63 functions"),
+        _ => return Err("relate FNAME to USTACK or to LEAF, as in `FNAME(\"main\") SOME IN USTACK`"),
+    })
+}

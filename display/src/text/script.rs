@@ -1,0 +1,163 @@
+//! Commands as lines of text: in scripts, in rc files and at the prompt.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use super::command::{self, Command};
+use super::is_choice;
+use super::session::Session;
+use crate::messages::{say, warn};
+use crate::quoting::unquote;
+use crate::text_file::read_text;
+
+const MAX_NESTING: usize = 32;
+const SYSTEM_RC_FILE: &str = "/etc/erprof.rc";
+/// A later one overrides an earlier.
+const RC_FILES: [&str; 2] = [".gprofng.rc", ".erprof.rc"];
+
+/// A command with its arguments.
+pub type Call = (&'static Command, Vec<String>);
+
+/// Runs the rc files of the system, of the user and of the current folder.
+pub fn read_rc_files(session: &mut Session) -> Result<()> {
+    let home = std::env::home_dir().into_iter().flat_map(|home| RC_FILES.map(|name| home.join(name)));
+    let shared = [PathBuf::from(SYSTEM_RC_FILE)].into_iter().chain(home).map(|path| (path, false));
+    let mut read = Vec::new();
+    session.is_starting = true;
+    for (path, is_local) in shared.chain(RC_FILES.map(|name| (name.into(), true))) {
+        if let Some(real) = path.canonicalize().ok().filter(|real| real.is_file() && !read.contains(real)) {
+            if is_local {
+                say(&format!("Reading the settings in ./{}", path.display()));
+            }
+            run_file(session, &path)?;
+            read.push(real);
+        }
+    }
+    session.is_starting = false;
+    session.preferences.visibility = session.settings.visibility.clone();
+    Ok(())
+}
+
+pub fn run_file(session: &mut Session, path: &Path) -> Result<()> {
+    let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    ensure!(!session.scripts.contains(&real), "the script {path:?} includes itself");
+    ensure!(session.scripts.len() < MAX_NESTING, "scripts are nested deeper than the limit of {MAX_NESTING}");
+    let text = read_text(path)?;
+    session.protected.push(real.clone());
+    session.scripts.push(real);
+    let outcome =
+        run_lines(session, &path.display().to_string(), text.lines().map(|line| Ok(line.to_owned())));
+    session.scripts.pop();
+    outcome
+}
+
+/// Runs lines as they arrive. One that ends in a backslash goes on in the next.
+pub fn run_lines(
+    session: &mut Session,
+    name: &str,
+    lines: impl Iterator<Item = io::Result<String>>,
+) -> Result<()> {
+    let mut lines = (1..).zip(lines);
+    while !session.has_quit
+        && let Some((number, line)) = lines.next()
+    {
+        let place = format!("{name}, line {number}");
+        let mut line = line.with_context(|| place.clone())?;
+        while !is_comment(&line)
+            && let Some(length) = line.trim_end().strip_suffix('\\').map(str::len)
+        {
+            line.truncate(length);
+            line += &lines.next().map(|(_, next)| next).transpose()?.unwrap_or_default();
+        }
+        match parse(session, &line, &place).with_context(|| place.clone())? {
+            Some((command, _)) if session.is_starting && !command.is_setting => {
+                warn(&format!(
+                    "{place}: `{}` is ignored, since an rc file holds only settings",
+                    command.name()
+                ));
+            }
+            Some((command, words)) => session.run_in_batch(command, &words, Some(&place))?,
+            None => {}
+        }
+    }
+    Ok(())
+}
+
+fn is_comment(line: &str) -> bool {
+    line.trim_start().starts_with('#')
+}
+
+/// The command on a line, if any. A line of comment is echoed, since people use them as headings.
+pub fn parse(session: &Session, line: &str, place: &str) -> Result<Option<Call>> {
+    if is_comment(line) {
+        session.acknowledge(&line.trim().replace('\t', " "));
+    }
+    let mut rest = line.trim_start_matches('\u{feff}');
+    let Some(name) = word(&mut rest)? else { return Ok(None) };
+    if session.settings.index_views.iter().any(|view| view.name.eq_ignore_ascii_case(&name)) {
+        return Ok(Some((command::find("indxobj")?, vec![name])));
+    }
+    let command = command::find(&name)?;
+    let mut words = Vec::new();
+    for parameter in command.parameters() {
+        let argument = match parameter.trim_matches(['[', ']']) {
+            "EXPRESSION" => expression(&mut rest),
+            "FUNCTION" | "FUNCTION|FILE" => function(&mut rest)?,
+            _ => word(&mut rest)?,
+        };
+        ensure!(argument.is_some() || parameter.starts_with('['), command.usage());
+        words.extend(argument);
+    }
+    if word(&mut rest)?.is_some() {
+        warn(&format!("{place}: the extra arguments of `{}` are ignored", command.name()));
+    }
+    Ok(Some((command, words)))
+}
+
+/// Takes the next word or quotation, unless a comment comes first.
+fn word(rest: &mut &str) -> Result<Option<String>> {
+    let text = rest.trim_start();
+    let (word, after) = match text.chars().next() {
+        None | Some('#') => return Ok(None),
+        Some('"' | '\'') => unquote(text).context("a quotation is never closed")?,
+        Some(_) => text
+            .split_once(char::is_whitespace)
+            .map_or((text.into(), ""), |(word, after)| (word.into(), after)),
+    };
+    *rest = after;
+    Ok(Some(word))
+}
+
+/// Takes the words up to a last one that is a number, since a C++ or Rust name may hold blanks.
+fn function(rest: &mut &str) -> Result<Option<String>> {
+    let Some(mut name) = word(rest)? else { return Ok(None) };
+    loop {
+        let (next, after) =
+            rest.trim_start().split_once(char::is_whitespace).unwrap_or((rest.trim_start(), ""));
+        let is_number = is_choice(next) && (after.trim().is_empty() || is_comment(after));
+        if next.is_empty() || is_comment(next) || is_number {
+            return Ok(Some(name));
+        }
+        name = format!("{name} {next}");
+        *rest = after;
+    }
+}
+
+/// Takes a quotation, or else all that comes before a comment.
+fn expression(rest: &mut &str) -> Option<String> {
+    let text = rest.trim();
+    if let Some((contents, after)) = unquote(text) {
+        *rest = after;
+        return Some(contents);
+    }
+    let mut tail = text;
+    while let Some(next) = tail.find(['#', '"', '\'']).map(|at| &tail[at..]).filter(|next| !is_comment(next))
+    {
+        tail = unquote(next).map_or("", |(_, after)| after);
+    }
+    *rest = "";
+    let comment = tail.find('#').map_or(0, |at| tail.len() - at);
+    Some(text[..text.len() - comment].trim_end().to_owned()).filter(|expression| !expression.is_empty())
+}

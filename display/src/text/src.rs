@@ -1,0 +1,145 @@
+//! `display src`: listings from a binary alone.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use erprof_symbols::{Binary, Detail};
+
+use super::session::Session;
+use super::{choose, command};
+use crate::analysis::Analysis;
+use crate::load::Dataset;
+use crate::messages::{suggestion, warn};
+use crate::table::{Cell, Layout, Row, Table};
+use crate::views::{Subject, disasm, source};
+
+const USAGE: &str = "\
+Usage: display src [-COMMAND [ARGUMENT...]]... BINARY [ITEM [N]]
+
+Lists an executable or a library, without any experiment. Commands run from left to right.
+ITEM is a function, a source file, or `all`. N chooses among namesakes; -1 is ignored.
+Without a listing command, the source of ITEM is listed, or all of it.
+
+  -func               Every function, with its address and size
+  -source ITEM [N]    Source
+  -disasm ITEM [N]    Instructions, with their source
+  -outfile FILE       Write what follows to a file
+  -printmode MODE     text, csv, json, html, or a separator character
+  -addpath FOLDERS    Look for sources in a:b too; also -setpath
+  -pathmap OLD NEW    Try NEW for a path that begins with OLD
+  --help, --version";
+
+const LISTINGS: [&str; 3] = ["func", "source", "disasm"];
+/// Each is the command of `display text`.
+const CHANGES: [&str; 7] = ["outfile", "printmode", "addpath", "setpath", "pathmap", "help", "version"];
+const EVERYTHING: &str = "all";
+
+type Task = (&'static str, Vec<String>);
+
+pub fn run(arguments: Vec<OsString>) -> Result<()> {
+    let (mut tasks, operands) = parse(arguments)?;
+    if tasks.iter().any(|task| task.0 == "version") {
+        return Session::new(Dataset::default()).run(command::find("version")?, &[]);
+    }
+    if tasks.iter().any(|task| task.0 == "help") {
+        let usage = Table::new(Layout::Prose(USAGE.lines().map(str::to_owned).collect()), &[]);
+        return Session::new(Dataset::default()).print("help", &usage);
+    }
+    let (binary, item) =
+        operands.split_first().context("name a binary, as in `display src a.out`; see --help")?;
+    ensure!(item.len() <= 2, "`display src` lists one binary at a time; see --help");
+    let item: Vec<_> = item.iter().map(|word| word.to_string_lossy().into_owned()).collect();
+    if !item.is_empty() || !tasks.iter().any(|task| LISTINGS.contains(&task.0)) {
+        tasks.push(("source", if item.is_empty() { vec![EVERYTHING.into()] } else { item }));
+    }
+    let mut session = Session::new(Dataset::of_binary(binary)?);
+    tasks.into_iter().try_for_each(|(name, words)| perform(&mut session, name, &words))
+}
+
+fn parse(arguments: Vec<OsString>) -> Result<(Vec<Task>, Vec<PathBuf>)> {
+    let (mut tasks, mut operands) = (Vec::new(), Vec::new());
+    let mut arguments = arguments.into_iter().filter(|argument| argument != "-1").peekable();
+    while let Some(argument) = arguments.next() {
+        let Some(word) = argument.to_str().filter(|word| word.starts_with('-')) else {
+            operands.push(argument.into());
+            continue;
+        };
+        let prefix = word.trim_start_matches('-').to_lowercase();
+        let names = || LISTINGS.into_iter().chain(CHANGES);
+        let name = names().find(|name| {
+            !prefix.is_empty() && (name.starts_with(&prefix) || (*name, &*prefix) == ("func", "functions"))
+        });
+        let name =
+            name.with_context(|| format!("unknown command `{word}`{}", suggestion(&prefix, names())))?;
+        tasks.push((name, super::take_arguments(command::find(name)?, &mut arguments)?));
+    }
+    Ok((tasks, operands))
+}
+
+fn perform(session: &mut Session, name: &str, words: &[String]) -> Result<()> {
+    let is_everything = words.first().is_some_and(|item| item == EVERYTHING);
+    let Session { analysis, settings, .. } = session;
+    let table = match name {
+        "func" => functions(analysis)?,
+        "source" if is_everything => return all_sources(session),
+        "disasm" if is_everything => {
+            let hosts =
+                binary(analysis)?.functions().into_iter().filter_map(|function| Some((0, function.code?)));
+            disasm::listing(analysis, settings, hosts.collect(), None, None)?
+        }
+        "source" => choose::subject(analysis, words)
+            .and_then(|subject| source::source(analysis, settings, &subject))?,
+        "disasm" => choose::subject(analysis, words)
+            .and_then(|subject| disasm::disasm(analysis, settings, &subject))?,
+        _ => return session.run(command::find(name)?, words),
+    };
+    session.print(name, &table)
+}
+
+fn binary(analysis: &Analysis) -> Result<&Binary> {
+    Ok(&analysis.binaries.get(&analysis.dataset, 0).map_err(|reason| anyhow!("{reason}"))?.binary)
+}
+
+fn functions(analysis: &Analysis) -> Result<Table> {
+    let mut functions = binary(analysis)?.functions();
+    functions.sort_by(|a, b| a.name.cmp(&b.name));
+    let mut table = Table::new(Layout::Plain, &["Address", "Size", "Name"]);
+    table.title = vec!["Functions sorted in lexicographic order".into()];
+    for (name, code) in functions.into_iter().filter_map(|function| Some((function.name, function.code?))) {
+        let address = Cell::text(format!("{:#018x}", code.start));
+        table.rows.push(Row::item([
+            address,
+            Cell::count(code.end.saturating_sub(code.start)),
+            Cell::text(name),
+        ]));
+    }
+    Ok(table)
+}
+
+/// Lists each file that defines a real function, if it can be found.
+fn all_sources(session: &mut Session) -> Result<()> {
+    let binary = binary(&session.analysis)?;
+    let starts: Vec<_> =
+        binary.functions().into_iter().filter_map(|function| Some(function.code?.start)).collect();
+    let real = binary
+        .symbolize(&starts, Detail::Functions)
+        .functions
+        .into_iter()
+        .filter(|function| !function.is_inlined());
+    let paths: BTreeSet<_> = real.filter_map(|function| function.source).collect();
+    let (mut listed, mut failures) = (0, Vec::new());
+    for path in paths {
+        match source::source(&session.analysis, &session.settings, &Subject::File { object: 0, path }) {
+            Ok(table) => session.print("source", &table).map(|()| listed += 1)?,
+            Err(error) => failures.push(error),
+        }
+    }
+    match (listed, failures.first()) {
+        (0, None) => bail!("the binary has no line numbers; build it with -g, or use -disasm"),
+        (0, Some(first)) => bail!("{first:#}"),
+        _ => failures.iter().for_each(|error| warn(&format!("{error:#}"))),
+    }
+    Ok(())
+}

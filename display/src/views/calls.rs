@@ -1,0 +1,116 @@
+//! Who calls whom: panels of callers and callees, and call trees.
+
+use anyhow::Result;
+
+use super::function_labels;
+use super::grid::{Grid, Label};
+use super::lists::flat_grid;
+use crate::analysis::Analysis;
+use crate::code::FunctionId;
+use crate::profile::{Attribution, Flavour, Profile, ROOT, Share, TOTAL};
+use crate::settings::Settings;
+use crate::table::{Layout, Place, Role, Row, Table};
+
+/// The attributed values of some subjects.
+struct Panels<'a> {
+    attribution: &'a Attribution<'a>,
+    grid: Grid<'a>,
+    labels: Vec<Label>,
+}
+
+impl<'a> Panels<'a> {
+    fn new(
+        profile: &'a Profile,
+        attribution: &'a Attribution,
+        labels: Vec<Label>,
+        settings: &Settings,
+    ) -> Self {
+        let grid =
+            Grid::new(profile, settings, Some(Flavour::Attributed), |weights, _| attribution.values(weights));
+        Self { attribution, grid, labels }
+    }
+
+    fn title(&self) -> String {
+        format!("Callers and callees sorted by metric: {}", self.grid.sort_title())
+    }
+
+    /// The rows of the panel of `fragment`, which has these shares.
+    fn rows(&self, fragment: &[FunctionId], shares: &[usize]) -> Vec<Row> {
+        let share = |index: usize| self.attribution.shares()[index].1;
+        let Some((&last, before)) = fragment.split_last() else { return Vec::new() };
+        let Some(whole) = shares.iter().copied().find(|&index| share(index) == Share::Whole) else {
+            return Vec::new();
+        };
+        let mut entries: Vec<_> = before.iter().map(|&function| (Role::Fragment, None, function)).collect();
+        entries.extend(shares.iter().filter_map(|&index| match share(index) {
+            Share::Whole => None,
+            Share::Caller(function) => Some((Role::Caller, Some(index), function)),
+            Share::Own => Some((Role::Own, Some(if last == TOTAL { whole } else { index }), last)),
+            Share::Callee(function) => Some((Role::Callee, Some(index), function)),
+        }));
+        entries.sort_by(|a, b| {
+            let by_value =
+                |(row_a, row_b)| self.grid.order((row_a, &self.labels[a.2]), (row_b, &self.labels[b.2]));
+            a.0.cmp(&b.0).then_with(|| a.1.zip(b.1).map_or(std::cmp::Ordering::Equal, by_value))
+        });
+        let names: Vec<&str> = fragment.iter().map(|&function| &*self.labels[function].name).collect();
+        let subject: std::sync::Arc<str> = names.join(" > ").into();
+        let row = |(position, (role, index, function)): (usize, (Role, Option<usize>, FunctionId))| Row {
+            place: Place::Panel { subject: subject.clone(), role, is_first: position == 0 },
+            cells: self.grid.cells(index, whole, &self.labels[function]),
+        };
+        entries.into_iter().enumerate().map(row).collect()
+    }
+}
+
+/// A panel for each function, in the order of the function list.
+pub fn callers_callees(analysis: &Analysis, settings: &Settings) -> Result<Table> {
+    let profile = analysis.by_function(settings)?;
+    let attribution = Attribution::of_keys(&profile.tree);
+    let panels = Panels::new(&profile, &attribution, function_labels(analysis, settings), settings);
+    let mut shares = vec![Vec::new(); panels.labels.len()];
+    attribution.shares().iter().enumerate().for_each(|(index, &(function, _))| shares[function].push(index));
+    let list = flat_grid(&profile, panels.labels.len(), settings, None);
+    let subjects = list.sorted(&panels.labels, settings.limit);
+    let rows =
+        subjects.into_iter().flat_map(|function| panels.rows(&[function], &shares[function])).collect();
+    let title = vec![format!("Functions sorted by metric: {}", list.sort_title()), panels.title()];
+    Ok(Table { rows, ..panels.grid.table(Layout::Panels, title) })
+}
+
+/// The panel of a run of calls, outermost first.
+pub fn fragment(analysis: &Analysis, settings: &Settings, fragment: &[FunctionId]) -> Result<Table> {
+    let profile = analysis.by_function(settings)?;
+    let attribution = Attribution::of_fragment(&profile.tree, fragment);
+    let panels = Panels::new(&profile, &attribution, function_labels(analysis, settings), settings);
+    let rows = panels.rows(fragment, &Vec::from_iter(0..attribution.shares().len()));
+    Ok(Table { rows, ..panels.grid.table(Layout::Fragment, vec![panels.title()]) })
+}
+
+/// The tree of calls, from the outermost functions down.
+pub fn call_tree(analysis: &Analysis, settings: &Settings) -> Result<Table> {
+    Ok(tree("Functions Call Tree", &analysis.by_function(settings)?, analysis, settings))
+}
+
+/// The tree of calls, from the innermost functions up.
+pub fn inverted_tree(analysis: &Analysis, settings: &Settings) -> Result<Table> {
+    Ok(tree("Functions Inverted Call Tree", &analysis.by_function(settings)?.inverted(), analysis, settings))
+}
+
+fn tree(noun: &str, profile: &Profile, analysis: &Analysis, settings: &Settings) -> Table {
+    let (tree, labels) = (&profile.tree, function_labels(analysis, settings));
+    let grid = Grid::new(profile, settings, Some(Flavour::Attributed), |weights, _| tree.cumulative(weights));
+    let grid = grid.with_names_last();
+    let labelled = |node| (node, &labels[tree.key(node)]);
+    let mut children = tree.children();
+    children.sort_by(|a, b| grid.order(labelled(a), labelled(b)));
+    let row = |(node, depth)| Row {
+        place: Place::Node {
+            depth,
+            has_next_sibling: node != ROOT && children.last(tree.parent(node)) != Some(node),
+        },
+        cells: grid.cells(Some(node), ROOT, labelled(node).1),
+    };
+    let rows = children.walk().take(settings.limit).map(row).collect();
+    Table { rows, ..grid.table(Layout::Tree, vec![format!("{noun}. Metric: {}", grid.sort_title())]) }
+}
