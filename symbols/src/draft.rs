@@ -109,12 +109,23 @@ impl Draft {
 
     /// Names every function, and gives the addresses that have no chain yet their real function.
     pub fn finish(mut self, addresses: &[u64], symbols: &Symbols) -> Symbolized {
+        let mut unnamed = (0..0, 0..0);
         let chains = addresses.iter().map(|&address| {
-            if !self.chains.contains_key(&address) {
-                let function = self.real(symbols.body_at(address).code.start);
-                self.add_chain(address, [Frame { function, line: None }]);
+            if let Some(chain) = self.chains.get(&address) {
+                return chain.clone();
             }
-            self.chains[&address].clone()
+            // Nothing is nested in code without a name, so its neighbouring addresses need no search.
+            if unnamed.0.contains(&address) {
+                return unnamed.1.clone();
+            }
+            let body = symbols.body_at(address);
+            let function = self.real(body.code.start);
+            let chain = self.frames.len()..self.frames.len() + 1;
+            self.frames.push(Frame { function, line: None });
+            if !body.is_named() {
+                unnamed = (body.code, chain.clone());
+            }
+            chain
         });
         let chains = chains.collect();
         let unknown = Description::default();
