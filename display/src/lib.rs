@@ -5,6 +5,7 @@
 //! and the `settings`, and `render` prints it. `text`, `check` and `export` are the front ends.
 
 mod analysis;
+mod check;
 mod code;
 mod export;
 mod filter;
@@ -44,6 +45,8 @@ enum Tool {
     Text,
     /// List a binary's functions, source or instructions
     Src,
+    /// Fail if a new profile is worse than a base
+    Check(check::Options),
     /// Write a profile in a format that other tools read
     Export(export::Options),
 }
@@ -56,6 +59,7 @@ pub fn main(mut arguments: Vec<OsString>) -> ExitCode {
     let outcome = match Tool::try_parse_from(arguments) {
         Ok(Tool::Text) => text::run(commands),
         Ok(Tool::Src) => text::src::run(commands).map(|()| ExitCode::SUCCESS),
+        Ok(Tool::Check(options)) => check::run(&options),
         Ok(Tool::Export(options)) => export::run(&options).map(|()| ExitCode::SUCCESS),
         Err(usage) => messages::usage(&usage),
     };

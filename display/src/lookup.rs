@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 use erprof_symbols::{Detail, Function as Body};
 use regex::Regex;
 
@@ -42,9 +42,20 @@ impl Pattern {
     }
 
     /// Whether it matches the long or the short name of a function, or is its symbol.
-    pub fn matches(&self, body: &Body) -> bool {
+    fn matches(&self, body: &Body) -> bool {
         self.matches_text(&body.name) || self.matches_text(&body.short_name) || body.mangled == self.text
     }
+}
+
+/// Whether each function matches. To match only what was never sampled is no mistake, but to match
+/// nothing in any binary is.
+pub fn matching(analysis: &Analysis, pattern: &Pattern) -> Result<Vec<bool>> {
+    let set: Vec<_> =
+        analysis.code().functions.iter().map(|function| pattern.matches(&function.body)).collect();
+    if !set.contains(&true) && unsampled(analysis, |body| pattern.matches(body)).is_empty() {
+        bail!("no function matches `{}`{}", pattern.text, nearest_function(analysis, &pattern.text));
+    }
+    Ok(set)
 }
 
 /// The functions that go by this name: long, short or mangled, and perhaps with `[<object>]`.
@@ -80,7 +91,7 @@ pub fn functions(analysis: &mut Analysis, text: &str) -> Vec<FunctionId> {
 }
 
 /// The wanted functions in the symbol tables, each with its clones, and once for all builds.
-pub fn unsampled(analysis: &Analysis, wanted: impl Fn(&Body) -> bool) -> Vec<Function> {
+fn unsampled(analysis: &Analysis, wanted: impl Fn(&Body) -> bool) -> Vec<Function> {
     let mut found: Vec<Function> = Vec::new();
     for (object, record) in analysis.dataset.objects.iter().enumerate() {
         let Ok(open) = analysis.binaries.get(&analysis.dataset, object) else { continue };

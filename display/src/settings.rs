@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use anyhow::{Context, Result};
+
 use crate::keywords::{Keyword, Measure, Sort};
 use crate::profile::{Flavour, Schema};
 
@@ -137,4 +139,10 @@ impl Settings {
         let applies = |name: &Option<String>| name.as_ref().is_none_or(|name| name == object_name);
         self.visibility.iter().rfind(|(name, _)| applies(name)).map(|rule| rule.1).unwrap_or_default()
     }
+}
+
+/// Reads `75` or `75%`.
+pub fn percentage(word: &str) -> Result<f64> {
+    let percent = word.trim_end_matches('%').parse().ok().filter(|percent| (0. ..=100.).contains(percent));
+    percent.with_context(|| format!("`{word}` is not a percentage from 0 to 100"))
 }

@@ -19,6 +19,8 @@ pub enum Cell {
     Real(f64),
     /// A difference of two quotients.
     RealChange(f64),
+    /// A difference, in percent of what it is from.
+    PercentChange(f64),
 }
 
 impl Cell {

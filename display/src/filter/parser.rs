@@ -9,6 +9,7 @@ use super::properties::ATTRIBUTES;
 use super::stacks::{self, Functions};
 use super::{Binary, Relation, Step, Unary};
 use crate::analysis::Analysis;
+use crate::lookup::{self, Pattern};
 use crate::messages::{suggestion, warn};
 use crate::settings::Settings;
 use crate::tracing;
@@ -256,7 +257,8 @@ impl Parser<'_> {
             ("HAS_PROP", Token::Word(name) | Token::Text(name)) => {
                 Ok(self.emit(Step::HasProperty(name.to_uppercase())))
             }
-            ("FNAME", Token::Text(pattern)) => stacks::named(self.analysis, &pattern)
+            ("FNAME", Token::Text(pattern)) => Pattern::whole(&pattern)
+                .and_then(|pattern| lookup::matching(self.analysis, &pattern))
                 .map(|set| Operand::Functions(Functions::Named(vec![set]))),
             (_, Token::Text(pattern)) => {
                 match tracing::filter_set(function, &pattern, &self.analysis.dataset) {

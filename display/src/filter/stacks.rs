@@ -1,11 +1,8 @@
 //! Tests of an event's stack. Each is answered once for every stack, and then only looked up.
 
-use anyhow::{Result, bail};
-
 use super::Relation;
 use crate::analysis::Analysis;
 use crate::code::FunctionId;
-use crate::lookup::{self, Pattern};
 
 /// The run of an `ORDERED IN` is followed in the bits of one word.
 const MAX_RUN: usize = 63;
@@ -16,18 +13,6 @@ pub enum Functions {
     Named(Vec<Vec<bool>>),
     Stack,
     Leaf,
-}
-
-/// Whether each function has a name that the pattern matches whole. One that was merely never
-/// sampled is no mistake, but one that no binary has is.
-pub fn named(analysis: &Analysis, pattern: &str) -> Result<Vec<bool>> {
-    let whole = Pattern::whole(pattern)?;
-    let set: Vec<_> =
-        analysis.code().functions.iter().map(|function| whole.matches(&function.body)).collect();
-    if !set.contains(&true) && lookup::unsampled(analysis, |body| whole.matches(body)).is_empty() {
-        bail!("no function matches `{pattern}`{}", lookup::nearest_function(analysis, pattern));
-    }
-    Ok(set)
 }
 
 /// The answer to `left IN right` for each node of the dataset's tree.

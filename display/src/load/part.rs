@@ -10,7 +10,7 @@ pub struct Stream {
     /// The metrics that it adds to, by their position in the schema.
     pub amounts: Vec<(usize, Amount)>,
     pub properties: Vec<Property>,
-    #[expect(dead_code)]
+
     pub sampling: Sampling,
 }
 

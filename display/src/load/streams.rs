@@ -31,6 +31,8 @@ pub enum Sampling {
     Exact,
     /// At regular steps of each thread's progress.
     Periodic,
+    /// Each by lot, apart from the others.
+    Random,
 }
 
 /// The meaning of a stream's events.

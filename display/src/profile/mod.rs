@@ -2,6 +2,8 @@
 
 mod attribution;
 mod flat;
+#[cfg(test)]
+mod identities;
 mod metric;
 mod recursion;
 mod tree;

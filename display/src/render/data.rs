@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use csv::{QuoteStyle, WriterBuilder};
 use erprof_format::Unit;
 use serde::{Serialize, Serializer};
+use serde_json::Value;
 use serde_json::ser::Formatter;
 
 use crate::messages::{disturbs, printable};
@@ -60,12 +61,14 @@ impl Serialize for Cell {
             Self::Amount(_, value) => to.serialize_u64(value),
             Self::Change(Unit::Nanoseconds, change) => to.serialize_f64(change as f64 / 1e9),
             Self::Change(_, change) => to.serialize_i64(change),
-            Self::Percent(value) | Self::Ratio(value) | Self::Real(value) | Self::RealChange(value)
-                if value.is_finite() =>
-            {
-                to.serialize_f64((value * 1e6).round() / 1e6)
+            Self::Percent(value)
+            | Self::PercentChange(value)
+            | Self::Ratio(value)
+            | Self::Real(value)
+            | Self::RealChange(value) => {
+                Some((value * 1e6).round() / 1e6).filter(|value| value.is_finite()).serialize(to)
             }
-            _ => to.serialize_none(),
+            Self::Empty => to.serialize_none(),
         }
     }
 }
@@ -104,32 +107,23 @@ fn no_formula(text: &str) -> Cow<'_, str> {
     if text.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{text}").into() } else { text }
 }
 
-/// Writes a table as one line of JSON, with the `extra` members.
-pub fn write_json(view: &str, table: &Table, extra: &[(&str, Cell)], out: &mut impl Write) -> io::Result<()> {
+/// Writes a table as one line of JSON, with the members of any `extra` object.
+pub fn write_json(view: &str, table: &Table, extra: Option<&Value>, out: &mut impl Write) -> io::Result<()> {
     #[derive(Serialize)]
     struct Document<'a> {
         version: u32,
         view: &'a str,
         title: &'a [String],
         #[serde(flatten)]
-        extra: Members<'a>,
+        extra: Option<&'a Value>,
         columns: Vec<&'a str>,
         rows: Vec<Record<'a>>,
     }
     let columns = keys(table).collect();
     let rows = table.rows.iter().map(|row| Record(table, row)).collect();
-    let document =
-        Document { version: JSON_VERSION, view, title: &table.title, extra: Members(extra), columns, rows };
+    let document = Document { version: JSON_VERSION, view, title: &table.title, extra, columns, rows };
     document.serialize(&mut serde_json::Serializer::with_formatter(&mut *out, TerminalSafe))?;
     writeln!(out)
-}
-
-struct Members<'a>(&'a [(&'a str, Cell)]);
-
-impl Serialize for Members<'_> {
-    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        to.collect_map(self.0.iter().map(|(key, value)| (key, value)))
-    }
 }
 
 struct Record<'a>(&'a Table, &'a Row);

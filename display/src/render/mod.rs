@@ -13,6 +13,7 @@ use anyhow::Result;
 
 pub use data::write_json;
 pub use number::show;
+pub use text::write_text;
 
 use crate::output::{self, Output};
 use crate::table::Table;
@@ -66,10 +67,10 @@ impl Printer {
         let out = &mut self.out;
         let follows = self.last.replace(self.mode) == Some(self.mode);
         match self.mode {
-            Mode::Text => text::write(table, self.colour, out)?,
+            Mode::Text => write_text(table, self.colour, out)?,
             Mode::Csv => data::write_csv(table, None, follows, out)?,
             Mode::Delimited(separator) => data::write_csv(table, Some(separator), follows, out)?,
-            Mode::Json => write_json(view, table, &[], out)?,
+            Mode::Json => write_json(view, table, None, out)?,
             Mode::Html => html::write(view, table, follows, out)?,
         }
         out.flush()

@@ -23,6 +23,7 @@ pub fn show(cell: &Cell) -> Cow<'_, str> {
         Cell::Percent(percent) => fixed_point((percent * 100.).round() as u64, 2).into(),
         Cell::Ratio(ratio) if ratio > LARGEST_RATIO => format!("x >{LARGEST_RATIO}").into(),
         Cell::Ratio(ratio) => format!("x {ratio:.3}").into(),
+        Cell::PercentChange(change) => format!("{change:+.1}%").into(),
         Cell::Real(value) => format!("{value:.3}").into(),
         Cell::RealChange(change) => format!("{change:+.3}").into(),
     }

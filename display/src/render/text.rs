@@ -25,7 +25,7 @@ struct Page<'a, W> {
 }
 
 /// Writes a table, and a blank line after it.
-pub fn write(table: &Table, colour: bool, out: &mut impl Write) -> io::Result<()> {
+pub fn write_text(table: &Table, colour: bool, out: &mut impl Write) -> io::Result<()> {
     let mut page = Page { out, colour };
     for line in &table.title {
         page.line(STRONG, &printable(line))?;

@@ -4,7 +4,7 @@ use super::command::{self, Action, Command};
 use super::session::Session;
 use super::{choose, configure, filters, script};
 use crate::filter::Selectable::{Cpu, Rank, Sample, Thread};
-use crate::settings::Visibility;
+use crate::settings::{Visibility, percentage};
 use crate::table::{Cell, Layout, Row, Table};
 use crate::tracing;
 use crate::views::lists::{Grain, list, summary};
@@ -129,10 +129,10 @@ const COLUMNS: &[Command] = &[
     setting("compare", "MODE", "off, on, delta or ratio", configure::compare),
     setting("viewmode", "MODE", "user, expert or machine, which agree for native code", configure::view_mode),
     setting("sthresh", "PERCENT", "Mark source lines from this share of the hottest", |session, words| {
-        configure::percentage(&words[0]).map(|percent| session.settings.source_threshold = percent)
+        percentage(&words[0]).map(|percent| session.settings.source_threshold = percent)
     }),
     setting("dthresh", "PERCENT", "Mark instructions from this share of the hottest", |session, words| {
-        configure::percentage(&words[0]).map(|percent| session.settings.disasm_threshold = percent)
+        percentage(&words[0]).map(|percent| session.settings.disasm_threshold = percent)
     }),
 ];
 

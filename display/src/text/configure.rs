@@ -111,11 +111,6 @@ pub fn view_mode(session: &mut Session, words: &[String]) -> Result<()> {
     Ok(())
 }
 
-pub fn percentage(word: &str) -> Result<f64> {
-    let percent = word.trim_end_matches('%').parse().ok().filter(|percent| (0. ..=100.).contains(percent));
-    percent.with_context(|| format!("`{word}` is not a percentage from 0 to 100"))
-}
-
 pub fn print_mode(session: &mut Session, words: &[String]) -> Result<()> {
     let modes = [("text", Mode::Text), ("csv", Mode::Csv), ("json", Mode::Json), ("html", Mode::Html)];
     session.printer.mode = match *words[0].as_bytes() {

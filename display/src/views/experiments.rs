@@ -114,12 +114,15 @@ fn duration(recording: &Recording) -> u64 {
     }
 }
 
-fn outcome(state: State) -> String {
+/// What became of the target.
+pub fn outcome(state: State) -> String {
     match state {
         State::Finished(End { outcome: Outcome::Exited(status), .. }) => {
             format!("exited with status {status}")
         }
-        State::Finished(End { outcome: Outcome::Killed(signal), .. }) => format!("killed by signal {signal}"),
+        State::Finished(End { outcome: Outcome::Killed(signal), .. }) => {
+            format!("was killed by signal {signal}")
+        }
         State::Finished(End { outcome: Outcome::LeftRunning, .. }) => "left running".into(),
         State::Finished(End { outcome: Outcome::Ended, .. }) => "ended".into(),
         State::Live => "still being recorded".into(),

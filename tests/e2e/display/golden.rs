@@ -46,6 +46,7 @@ transcripts! {
     objects on pair,
     filters on pair,
     comparison on pair,
+    check on pair,
     scripts on pair,
     bad_input on pair,
     binary_alone on pair,

@@ -1,5 +1,10 @@
 //! Reports on synthetic experiments and on real recordings.
 
+mod check;
+mod damage;
 mod export;
+mod filters;
 mod golden;
+mod scripts;
 mod synthetic;
+mod terminal;
