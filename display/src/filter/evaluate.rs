@@ -78,9 +78,9 @@ fn apply(step: &Step, operands: &mut Vec<Values>, origin: &Origin, events: &[Eve
         Step::Attribute(attribute) => {
             Values::Each(events.iter().map(|event| (attribute.read)(origin, event)).collect())
         }
-        Step::Property(ref name) => origin
-            .property(name)
-            .map_or(Values::Missing, |read| Values::Each(events.iter().map(read).collect())),
+        Step::Property(ref name) => origin.property(name).map_or(Values::Missing, |read| {
+            Values::Each(events.iter().map(|event| read(origin.part, event)).collect())
+        }),
         Step::HasProperty(ref name) => {
             let is_universal = ATTRIBUTES.iter().any(|attribute| attribute.name.eq_ignore_ascii_case(name));
             Values::Same((is_universal || origin.property(name).is_some()).into())

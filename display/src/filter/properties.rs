@@ -5,7 +5,7 @@ use erprof_format::Event;
 use crate::load::streams::{BYTES, DURATION};
 use crate::load::{Part, Stream};
 
-type Reader = fn(&Event) -> u64;
+type Reader = fn(&Part, &Event) -> u64;
 
 /// Where some events come from.
 pub struct Origin<'a> {
@@ -48,7 +48,7 @@ impl<'a> Origin<'a> {
     }
 
     fn duration(&self, event: &Event) -> u64 {
-        self.duration.map_or(0, |read| read(event))
+        self.duration.map_or(0, |read| read(self.part, event))
     }
 }
 
@@ -98,7 +98,7 @@ pub static ATTRIBUTES: [Attribute; 21] = [
     attribute("Samples", "SAMPLE_MAP", |origin, event| origin.sample(event)),
     attribute("Seconds", "TSTAMP / 1000000000", |_, event| event.time / 1_000_000_000),
     attribute("Datasize", "The event's bytes, rounded up to a power of 4", |origin, event| {
-        round_up(origin.bytes.map_or(0, |read| read(event)), 1, 4)
+        round_up(origin.bytes.map_or(0, |read| read(origin.part, event)), 1, 4)
     }),
     attribute(
         "Duration",

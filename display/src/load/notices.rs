@@ -2,9 +2,12 @@
 
 use erprof_format::{End, Outcome, Recording, State};
 
+use crate::tracing;
+
 /// Whatever makes a recording less than a whole, true account of a normal run.
 pub fn warnings(recording: &Recording) -> Vec<String> {
     let mut warnings = recording.notices.clone();
+    warnings.extend(tracing::warnings(recording));
     match recording.state {
         State::Live => {
             warnings.push("still being recorded; this report covers what is written so far".into())

@@ -2,6 +2,7 @@
 
 use erprof_format::{Event, EventKind, Recording, StackTotal, Unit, WaitReason};
 
+use super::Part;
 use crate::profile::{Flavour, Metric, Schema};
 use crate::tracing;
 
@@ -20,7 +21,7 @@ pub struct Property {
     /// In capitals.
     pub name: &'static str,
     pub about: &'static str,
-    pub read: fn(&Event) -> u64,
+    pub read: fn(&Part, &Event) -> u64,
 }
 
 /// How a stream's events were chosen, and so how far their sums can be trusted.
@@ -57,14 +58,21 @@ pub fn meaning(kind: &EventKind, recording: &Recording) -> Meaning {
     match kind {
         EventKind::Cpu => Meaning {
             metrics: [clock("totalcpu", "Total CPU Time")].into_iter().chain(wall()).collect(),
-            properties: vec![state(|_| 10), Property { name: "NTICK", about: "Clock ticks: 1", read: |_| 1 }],
+            properties: vec![
+                state(|_, _| 10),
+                Property { name: "NTICK", about: "Clock ticks: 1", read: |_, _| 1 },
+            ],
             sampling: Sampling::Periodic,
         },
         EventKind::Wait => Meaning {
             metrics: wall().into_iter().chain([clock("wait", "Wait Time")]).collect(),
             properties: vec![
-                state(|event| if event.values[1] == WaitReason::RunQueue as u64 { 8 } else { 6 }),
-                Property { name: DURATION, about: "Nanoseconds that it took", read: |event| event.values[0] },
+                state(|_, event| if event.values[1] == WaitReason::RunQueue as u64 { 8 } else { 6 }),
+                Property {
+                    name: DURATION,
+                    about: "Nanoseconds that it took",
+                    read: |_, event| event.values[0],
+                },
             ],
             sampling: Sampling::Exact,
         },

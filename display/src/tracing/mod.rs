@@ -19,3 +19,8 @@ pub fn meaning(_kind: &EventKind, _recording: &Recording) -> Meaning {
 pub fn filter_set(_function: &str, _pattern: &str, _dataset: &Dataset) -> Option<Result<Vec<u64>>> {
     None
 }
+
+/// What every report must say about a recording's tracing.
+pub fn warnings(_recording: &Recording) -> Vec<String> {
+    Vec::new()
+}
