@@ -1,0 +1,146 @@
+//! The files that the target has mapped. Each is opened when first seen, before it can be replaced.
+
+use std::cell::RefCell;
+use std::fs::{File, Metadata};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::time::{Duration, SystemTime};
+
+use erprof_format::{Identity, LoadObject, ObjectId};
+use erprof_unwind::{Pc, Rule, Scratch, Site};
+use rustc_hash::FxHashMap;
+
+use super::binary::{self, Binary};
+use crate::archive::Contents;
+use crate::catalog::SharedCatalog;
+use crate::procfs::{self, Pid, Region};
+
+/// Names under which shared memory appears in the kernel's list of mappings.
+const MEMORY_NAMES: [&str; 5] = ["//anon", "/memfd:", "/dev/zero", "/anon_hugepage", "/SYSV"];
+
+/// A load object, and what has been learnt about unwinding through it.
+pub struct Object {
+    pub id: ObjectId,
+    /// Absent if the file could not be read.
+    pub binary: Option<Binary>,
+    /// Our own preload, which appears in no stack.
+    pub is_hidden: bool,
+    sites: RefCell<FxHashMap<Pc, Site>>,
+}
+
+impl Object {
+    pub fn site(&self, binary: &Binary, pc: Pc, scratch: &mut Scratch) -> Site {
+        *self.sites.borrow_mut().entry(pc).or_insert_with(|| {
+            let site = binary.module(pc.within()).site(pc, scratch);
+            if site.rule != Rule::FramePointer {
+                return site;
+            }
+            binary.load_debug_frame();
+            binary.module(pc.within()).site(pc, scratch)
+        })
+    }
+}
+
+/// One version of a file: its device, inode and time of last change.
+type Version = (u64, u64, SystemTime);
+
+fn version(file: &Metadata) -> Version {
+    let changed =
+        SystemTime::UNIX_EPOCH + Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32);
+    (file.dev(), file.ino(), changed)
+}
+
+/// The names by which a file that a process knows as `path` may be reached, even from another
+/// mount namespace or after it was deleted.
+pub fn routes(pid: Pid, path: &Path) -> [PathBuf; 2] {
+    [Path::new(&format!("/proc/{pid}/root")).join(path.strip_prefix("/").unwrap_or(path)), path.to_owned()]
+}
+
+/// Opens an ELF file, and describes it for the experiment under the name `path`.
+pub fn open(route: &Path, path: &Path) -> Option<(LoadObject, Binary, File)> {
+    route.is_file().then_some(())?;
+    let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(route).ok()?;
+    let binary = Binary::parse(binary::map(&file)?)?;
+    let identity = Identity::of(binary.build_id.as_deref(), &file.metadata().ok()?);
+    Some((LoadObject { path: path.to_string_lossy().into_owned(), identity }, binary, file))
+}
+
+pub struct Library {
+    catalog: SharedCatalog,
+    objects: FxHashMap<(PathBuf, Option<Version>), Option<Rc<Object>>>,
+}
+
+impl Library {
+    pub fn new(catalog: SharedCatalog) -> Self {
+        Self { catalog, objects: FxHashMap::default() }
+    }
+
+    /// The object behind a region that was mapped `age` nanoseconds ago, unless it is plain memory.
+    pub fn object(&mut self, pid: Pid, region: &Region, age: u64) -> Option<Rc<Object>> {
+        let path = procfs::undeleted(&region.path);
+        let name = path.to_string_lossy();
+        if name != "[vdso]" && (!path.is_absolute() || region.inode == 0) {
+            return None;
+        }
+        let found = locate(pid, region, age);
+        let key = (path.to_owned(), found.as_ref().map(|(_, version)| *version));
+        let load = || {
+            let opened = match found {
+                Some((route, _)) => {
+                    open(&route, path).map(|(object, binary, file)| (object, binary, Contents::File(file)))
+                }
+                None if name == "[vdso]" => vdso(),
+                None => None,
+            };
+            let (object, binary, contents) = match opened {
+                Some((object, binary, contents)) => (object, Some(binary), Some(contents)),
+                None if MEMORY_NAMES.iter().any(|memory| name.starts_with(memory)) => return None,
+                None => (LoadObject { path: name.to_string(), identity: Identity::Unreadable }, None, None),
+            };
+            let is_hidden = object.name().contains("libcollect-preload");
+            Some(Rc::new(Object {
+                id: self.catalog.lock().object(object, contents),
+                binary,
+                is_hidden,
+                sites: RefCell::default(),
+            }))
+        };
+        self.objects.entry(key).or_insert_with(load).clone()
+    }
+}
+
+fn vdso() -> Option<(LoadObject, Binary, Contents)> {
+    let binary = Binary::parse(binary::own_vdso()?)?;
+    let identity = Identity::BuildId(binary.build_id.clone().unwrap_or_default());
+    let contents = Contents::Bytes(binary.bytes().to_vec());
+    Some((LoadObject { path: "[vdso]".to_owned(), identity }, binary, contents))
+}
+
+/// Finds the very file that is mapped, and not a successor at the same path.
+fn locate(pid: Pid, region: &Region, age: u64) -> Option<(PathBuf, Version)> {
+    let mapped_at = SystemTime::now() - Duration::from_nanos(age);
+    let examine = |route: PathBuf| Some((version(&route.metadata().ok()?), route));
+    // The links in /proc lead to the file itself, whatever has happened to its name.
+    let linked = || {
+        let links = [PathBuf::from(format!("/proc/{pid}/exe")), region.link(pid)];
+        links.into_iter().filter_map(examine).find(|((_, inode, _), _)| *inode == region.inode)
+    };
+    // Inode numbers are reused, and overlay file systems report others, so go by the time.
+    let named = || {
+        routes(pid, &region.path)
+            .into_iter()
+            .filter_map(examine)
+            .find(|((_, _, changed), _)| *changed <= mapped_at)
+    };
+    // A clock that is ahead, as a file server's can be, leaves only the inode to go by.
+    let skewed = || {
+        examine(region.path.clone())
+            .filter(|((_, inode, changed), _)| *inode == region.inode && *changed > SystemTime::now())
+    };
+    region
+        .path
+        .is_absolute()
+        .then(|| named().or_else(linked).or_else(skewed))?
+        .map(|(version, route)| (route, version))
+}

@@ -1,0 +1,96 @@
+//! Finds where threads sleep, without waking them: `/proc` gives a sleeper's stack pointer and
+//! instruction pointer, and its stack holds still.
+
+use erprof_format::StackId;
+use erprof_unwind::{Registers, Stop};
+use nix::time::ClockId;
+
+use super::stacks::walk_live;
+use super::{Prober, Purpose};
+use crate::accounts::Place;
+use crate::arch::RESUMABLE_WAITS;
+use crate::clock::{self, Timer};
+use crate::procfs::{Asleep, Pid};
+use crate::tasks::Tasks;
+
+/// With very many threads, looks come less often, so as to take one part in this many of a processor.
+const BUDGET: u64 = 10;
+
+pub struct SleepWatch {
+    pub timer: Timer,
+    interval: u64,
+    stretched: u64,
+    last_look: u64,
+    is_polled: bool,
+}
+
+impl SleepWatch {
+    pub fn new(interval: u64, is_polled: bool) -> Self {
+        Self { timer: Timer::default(), interval, stretched: interval, last_look: 0, is_polled }
+    }
+
+    pub fn is_due(&mut self, now: u64) -> bool {
+        self.timer.fires(now, self.stretched)
+    }
+
+    pub fn look(&mut self, tasks: &mut Tasks, prober: &mut Prober, now: u64) {
+        let own_time = || clock::read(ClockId::CLOCK_THREAD_CPUTIME_ID).unwrap_or(0);
+        let (start, weight) =
+            (own_time(), (now - std::mem::replace(&mut self.last_look, now)).min(4 * self.stretched));
+        let recorded: Vec<Pid> =
+            tasks.threads.values().filter(|task| task.thread.is_some()).map(|task| task.id.tid).collect();
+        for tid in recorded {
+            if let Some(stack) = self.sleeping_stack(tasks, prober, tid, weight, now)
+                && let Some(task) = tasks.threads.get_mut(&tid)
+            {
+                task.waits.blocked.add(task.sample(now, Place::Stack(stack), weight));
+            }
+        }
+        self.stretched = self.interval.max((self.stretched + BUDGET * (own_time() - start)) / 2);
+    }
+
+    fn sleeping_stack(
+        &self,
+        tasks: &mut Tasks,
+        prober: &mut Prober,
+        tid: Pid,
+        weight: u64,
+        now: u64,
+    ) -> Option<StackId> {
+        let task = tasks.threads.get_mut(&tid)?;
+        let id = task.id;
+        let schedule = task.read_schedule()?;
+        if let Some((stack, _)) = task.waits.asleep.filter(|&(_, runs)| schedule.runs <= runs) {
+            return Some(stack);
+        }
+        task.waits.asleep = None;
+        let has_just_begun = !std::mem::take(&mut task.waits.is_unwatched);
+        let asleep = Asleep::read(&id.open("syscall")?)?;
+        if self.is_polled && tasks.look_up(id, now).is_none() {
+            // A process that has exited stays in `/proc` until its parent waits for it.
+            if asleep.sp == 0 && crate::procfs::thread_count(id.pid) == Some(1) {
+                crate::poll::read(tasks, tid, now);
+                tasks.end_thread(tid, now);
+            }
+            return None;
+        }
+        let (trace, _) = walk_live(tasks, id, Registers::at(asleep.ip, asleep.sp), self.is_polled)
+            .filter(|_| asleep.sp != 0)?;
+        let task = tasks.threads.get_mut(&tid)?;
+        // If it ran meanwhile, the stack was changing under us.
+        (task.read_schedule()?.runs == schedule.runs).then_some(())?;
+        // A stop restarts some waits, which is harmless only if they have just begun.
+        let may_stop = RESUMABLE_WAITS.contains(&asleep.call) || (asleep.call >= 0 && has_just_begun);
+        if trace.stop == Stop::UnknownRegister
+            && may_stop
+            && tasks.books.wait.is_some()
+            && prober.interrupt(task, Purpose::Asleep, weight).is_ok()
+        {
+            return None;
+        }
+        let stack = tasks.books.catalog.lock().stack(trace.stack());
+        task.waits.asleep = Some((stack, schedule.runs));
+        task.waits.caught = Some(task.sample(now, Place::Stack(stack), 1));
+        Some(stack)
+    }
+}

@@ -1,0 +1,122 @@
+//! Walks the stack of a thread that is not running, and books the result.
+
+use erprof_format::Marker;
+use erprof_unwind::{Registers, SP, Stop};
+
+use super::{Probe, Purpose};
+use crate::accounts::{Place, Source};
+use crate::arch::{Context, RESTARTED_WAITS, RESUMABLE_WAITS};
+use crate::code::{LiveMemory, Trace};
+use crate::perf::STACK_COPY_BYTES;
+use crate::procfs::{Pid, Schedule, TaskId};
+use crate::tasks::{Task, Tasks};
+
+/// Gives the stack, and the lowest and highest address read. Where nothing tells us of new
+/// mappings (`is_polled`), those that the stack runs through are checked.
+pub fn walk_live(
+    tasks: &mut Tasks,
+    id: TaskId,
+    registers: Registers,
+    is_polled: bool,
+) -> Option<(Trace, (u64, u64))> {
+    let memory = &mut LiveMemory::of(id.tid);
+    let mut trace = tasks.walk(id.pid, registers, memory)?;
+    let program = &tasks.images.get(&id.pid)?.program;
+    let is_stale = |start: &u64| {
+        program
+            .space
+            .at(*start)
+            .is_some_and(|mapping| mapping.region.path != program.path && !mapping.is_current(id.tid))
+    };
+    if is_polled && (trace.stop == Stop::NotCode || trace.mappings.iter().any(is_stale)) {
+        tasks.reread_space(id);
+        trace = tasks.walk(id.pid, registers, memory)?;
+    }
+    Some((trace, memory.extent))
+}
+
+/// A probe's stack. It is booked once the thread has been let go.
+pub struct Walked {
+    tid: Pid,
+    probe: Probe,
+    source: Source,
+    /// Absent for 32-bit code.
+    trace: Option<Trace>,
+    runs: u64,
+}
+
+impl Walked {
+    /// Gives nothing if the thread was not doing what the probe is for.
+    pub fn take(
+        tasks: &mut Tasks,
+        tid: Pid,
+        probe: Probe,
+        context: Context,
+        is_polled: bool,
+        now: u64,
+    ) -> Option<Self> {
+        let task = tasks.threads.get_mut(&tid)?;
+        let id = task.id;
+        // The stop is no context switch of the program's.
+        task.waits.blocks.owe(-1);
+        let schedule = if probe.purpose == Purpose::Hidden { task.schedule } else { task.read_schedule()? };
+        if let Purpose::Running(at_poll) = probe.purpose {
+            let was_waking = was_waking(task, at_poll, schedule, context, now);
+            (task.polled.at_probe, task.polled.probe_time) = (schedule, now);
+            (!was_waking).then_some(())?;
+            if context.call() == Some(libc::SYS_execve) {
+                tasks.look_up(id, now);
+            }
+        }
+        let is_in_kernel = context.was_in_kernel() && tasks.books.blind_to_kernel;
+        let image = tasks.images.get(&id.pid)?;
+        if probe.purpose == Purpose::Hidden && !is_in_kernel && image.probed_until <= now {
+            return None;
+        }
+        let registers = context.registers();
+        let walked =
+            if context.is_64_bit() { Some(walk_live(tasks, id, registers, is_polled)?) } else { None };
+        let source = match (probe.purpose, &walked) {
+            (Purpose::Hidden, _) if is_in_kernel => Source::KernelProbe,
+            (Purpose::Hidden, Some((trace, (lowest, highest)))) => {
+                let (sp, gaps) = (registers.get(SP).ok()?, &tasks.images.get(&id.pid)?.gaps);
+                // Below the stack pointer lies the red zone, which an epilogue's description names.
+                let leaves_copy =
+                    lowest.saturating_add(128) < sp || highest.saturating_sub(sp) >= STACK_COPY_BYTES;
+                (leaves_copy || trace.frames.iter().any(|frame| gaps.contains(frame)))
+                    .then_some(Source::DeepProbe)?
+            }
+            (Purpose::Hidden, None) => return None,
+            _ => Source::Regular,
+        };
+        Some(Self { tid, probe, source, trace: walked.map(|(trace, _)| trace), runs: schedule.runs })
+    }
+
+    pub fn book(self, tasks: &mut Tasks, now: u64) {
+        let Some(task) = tasks.threads.get_mut(&self.tid) else { return };
+        let stack = self.trace.map(|trace| tasks.books.catalog.lock().stack(trace.stack()));
+        let sample =
+            task.sample(now, stack.map_or(Place::Row(Marker::Unknown), Place::Stack), self.probe.weight);
+        if self.probe.purpose == Purpose::Asleep {
+            // It runs once more, only to go back to sleep.
+            task.waits.asleep = stack.map(|stack| (stack, self.runs + 1));
+            task.waits.blocked.add(sample);
+        } else {
+            task.account.add(sample, self.source);
+        }
+    }
+}
+
+/// `/proc` shows a thread that has been woken, but has not yet got a processor, as running. To
+/// sample it would charge CPU time to the call that it slept in.
+fn was_waking(task: &Task, at_poll: Schedule, at_stop: Schedule, context: Context, now: u64) -> bool {
+    use libc::{SYS_accept, SYS_accept4, SYS_read, SYS_readv, SYS_recvfrom, SYS_recvmsg, SYS_write};
+    let transfers = [SYS_read, SYS_readv, SYS_recvfrom, SYS_recvmsg, SYS_accept, SYS_accept4, SYS_write];
+    let can_sleep = context.call().is_some_and(|call| {
+        RESUMABLE_WAITS.iter().chain(&RESTARTED_WAITS).chain(&transfers).any(|&known| known == call)
+    });
+    let earlier = task.polled.at_probe;
+    let awake = (at_stop.cpu_time + at_stop.queue_time).saturating_sub(earlier.cpu_time + earlier.queue_time);
+    let has_slept = awake < now.saturating_sub(task.polled.probe_time) / 10 * 8;
+    can_sleep && has_slept && at_stop.runs > at_poll.runs
+}

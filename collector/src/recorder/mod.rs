@@ -1,0 +1,272 @@
+//! Drives an engine, and keeps the experiment up to date.
+
+mod finish;
+mod usage;
+
+use std::path::Path;
+
+use anyhow::Result;
+use erprof_format::{Experiment, SamplePoint, ThreadId, Usage, Writer};
+
+pub use finish::Summary;
+pub use usage::Figures;
+use usage::Meter;
+
+use crate::archive::Archiver;
+use crate::catalog::SharedCatalog;
+use crate::clock::{Clock, MILLISECOND, Timer};
+use crate::options::values::NORMAL_RATE;
+use crate::options::{ArchiveMode, Settings};
+use crate::perf::{Perf, SWITCH_WATCH_INTERVAL};
+use crate::poll::{self, Poller};
+use crate::probe::{News, Prober, SleepWatch, Walked};
+use crate::procfs::{Pid, TaskId};
+use crate::tasks::{Books, History, Pace, Tasks};
+
+/// The longest that news of the target waits. A file must be opened before it is deleted.
+/// In step with probes at the default rate, so that both take one waking.
+const CATCH_UP_INTERVAL: u64 = NORMAL_RATE;
+/// How often accounts are settled and the experiment is flushed.
+const SETTLE_INTERVAL: u64 = 250 * MILLISECOND;
+
+pub enum Engine {
+    Perf(Box<Perf>),
+    Ptrace(Poller),
+}
+
+/// What a recording begins with.
+pub struct Start {
+    pub engine: Engine,
+    pub pace: Pace,
+    pub clock: Clock,
+    pub target: Pid,
+    /// The threads to attach to. There are none if we started the target.
+    pub running: Vec<TaskId>,
+    pub is_tracing: bool,
+}
+
+pub struct Recorder {
+    experiment: Experiment,
+    archive: ArchiveMode,
+    clock: Clock,
+    engine: Engine,
+    tasks: Tasks,
+    meter: Meter,
+    sleep_watch: Option<SleepWatch>,
+    step: Timer,
+    /// Under perf: whether any thread is being probed, and when the next probe is due.
+    is_probing: bool,
+    probing: Timer,
+    settling: Timer,
+    /// The target's CPU time during pauses, and its total when the present one began.
+    paused_cpu_time: u64,
+    paused_at: u64,
+}
+
+fn cpu_time(usage: &Usage) -> u64 {
+    usage.user_ns + usage.system_ns
+}
+
+impl Recorder {
+    pub fn begin(experiment: Experiment, writer: Writer, settings: &Settings, start: Start) -> Result<Self> {
+        let Start { mut engine, pace, clock, target, running, is_tracing } = start;
+        let archive = settings.options.archive;
+        let mut books =
+            Books::open(SharedCatalog::new(writer, Archiver::start(experiment.clone(), archive)?), settings);
+        if let Engine::Perf(perf) = &mut engine {
+            perf.open_streams(&mut books, &settings.counters);
+        }
+        let watch_interval =
+            books.switches.map(|_| SWITCH_WATCH_INTERVAL).or(books.wait.map(|_| pace.interval));
+        let mut this = Self {
+            experiment,
+            archive,
+            clock,
+            sleep_watch: watch_interval
+                .map(|interval| SleepWatch::new(interval, matches!(engine, Engine::Ptrace(_)))),
+            engine,
+            tasks: Tasks::new(target, settings.follow.clone(), books, pace, History::new(is_tracing)),
+            meter: Meter::default(),
+            step: Timer::default(),
+            is_probing: false,
+            probing: Timer::default(),
+            settling: Timer { deadline: SETTLE_INTERVAL },
+            paused_cpu_time: 0,
+            paused_at: 0,
+        };
+        if !running.is_empty() {
+            this.attach(&running);
+        } else if matches!(this.engine, Engine::Ptrace(_)) {
+            this.tasks.look_up(TaskId::main(target), 0);
+        }
+        let catalog = this.catalog();
+        catalog
+            .lock()
+            .writer
+            .sample_point(SamplePoint { label: "start".to_owned(), ..SamplePoint::default() });
+        if settings.starts_paused() {
+            catalog.lock().writer.pause(0);
+            this.tasks.books.paused = true;
+        }
+        Ok(this)
+    }
+
+    /// Takes stock of threads that were running before us, and writes off what they have used.
+    fn attach(&mut self, running: &[TaskId]) {
+        let (tasks, now) = (&mut self.tasks, self.clock.now());
+        for &id in running {
+            let stat = tasks.look_up(id, now);
+            poll::read(tasks, id.tid, now);
+            if let Some((stat, task)) = stat.zip(tasks.threads.get_mut(&id.tid)) {
+                task.account.read_system_time(stat.system_time);
+                task.polled.at_probe.cpu_time = task.account.used;
+                task.forgive(now);
+            }
+        }
+        for (&pid, image) in &mut tasks.images {
+            image.explained = crate::procfs::process_cpu_time(pid).unwrap_or(0).max(image.explained);
+        }
+        self.meter.tare(tasks, now);
+    }
+
+    pub fn catalog(&self) -> SharedCatalog {
+        self.tasks.books.catalog.clone()
+    }
+
+    /// When [`work`](Self::work) next has something to do.
+    pub fn deadline(&self) -> u64 {
+        let watch = self.sleep_watch.as_ref().filter(|_| !self.tasks.books.paused).map(|watch| watch.timer);
+        let timers = [Some(self.step), self.is_probing.then_some(self.probing), watch];
+        timers.into_iter().flatten().map(|timer| timer.deadline).min().unwrap_or(0)
+    }
+
+    /// Samples whatever is due.
+    pub fn work(&mut self, prober: &mut Prober) {
+        let (tasks, mut now) = (&mut self.tasks, self.clock.now());
+        let is_sampling = tasks.books.cpu.is_some() && !tasks.books.paused;
+        match &mut self.engine {
+            Engine::Perf(perf) => {
+                now = perf.catch_up(tasks, self.clock);
+                self.step.fires(now, CATCH_UP_INTERVAL);
+                let due = self.probing.deadline;
+                if self.probing.fires(now, tasks.pace.interval) && self.is_probing {
+                    perf.probe(tasks, prober, due);
+                }
+                self.is_probing = is_sampling && perf.find_hidden_time(tasks, now);
+            }
+            Engine::Ptrace(poller) => {
+                if self.step.fires(now, if is_sampling { tasks.pace.current() } else { CATCH_UP_INTERVAL }) {
+                    poller.poll(tasks, is_sampling.then_some(&mut *prober), now);
+                }
+            }
+        }
+        if let Some(watch) = self.sleep_watch.as_mut().filter(|_| !tasks.books.paused)
+            && watch.is_due(now)
+        {
+            watch.look(tasks, prober, now);
+        }
+    }
+
+    /// Settles and flushes if that is due. It can take a while, so no probe should be waiting.
+    pub fn keep_books(&mut self) -> std::io::Result<()> {
+        if !self.settling.fires(self.clock.now(), SETTLE_INTERVAL) {
+            return Ok(());
+        }
+        self.settle(false);
+        self.tasks.books.catalog.lock().writer.flush()
+    }
+
+    /// Brings our knowledge of the target up to the present, which it returns.
+    fn catch_up(&mut self) -> u64 {
+        match &mut self.engine {
+            Engine::Perf(perf) => perf.catch_up(&mut self.tasks, self.clock),
+            Engine::Ptrace(poller) => {
+                let now = self.clock.now();
+                poller.poll(&mut self.tasks, None, now);
+                now
+            }
+        }
+    }
+
+    fn settle(&mut self, closing: bool) -> u64 {
+        let now = self.catch_up();
+        let tasks = &mut self.tasks;
+        match &mut self.engine {
+            Engine::Perf(perf) => perf.audit(tasks, self.clock, now),
+            Engine::Ptrace(_) => poll::audit(tasks, now),
+        }
+        tasks.threads.values_mut().for_each(|task| task.settle(&mut tasks.books, now, closing));
+        now
+    }
+
+    /// Handles a stop that `wait` reported.
+    pub fn stopped(&mut self, prober: &mut Prober, tid: Pid, status: i32) -> Option<News> {
+        let (now, is_polled) = (self.clock.now(), matches!(self.engine, Engine::Ptrace(_)));
+        let mut walked = None;
+        let news = prober.stopped(tid, status, |probe, context| {
+            // These calls change the mappings that the stack is about to be read by.
+            if let (Engine::Perf(perf), Some(libc::SYS_execve | libc::SYS_execveat)) =
+                (&mut self.engine, context.call())
+            {
+                perf.catch_up(&mut self.tasks, self.clock);
+            }
+            walked = Walked::take(&mut self.tasks, tid, probe, context, is_polled, now);
+        });
+        walked.into_iter().for_each(|walked| walked.book(&mut self.tasks, now));
+        news
+    }
+
+    /// Takes a last look at a child that has exited, before it is waited for.
+    pub fn exiting(&mut self, tid: Pid) {
+        if matches!(self.engine, Engine::Ptrace(_)) {
+            let now = self.clock.now();
+            poll::read(&mut self.tasks, tid, now);
+            poll::audit_process(&mut self.tasks, tid, now);
+            self.tasks.end_thread(tid, now);
+        }
+    }
+
+    pub fn add_reaped(&mut self, figures: Figures) {
+        self.meter.add_reaped(figures);
+    }
+
+    /// For the trace intake: the thread that had this id at this time.
+    pub fn identify(&mut self, task: TaskId, time: u64, executable: &Path) -> Option<ThreadId> {
+        match &mut self.engine {
+            Engine::Perf(perf) => drop(perf.catch_up(&mut self.tasks, self.clock)),
+            Engine::Ptrace(_) => drop(self.tasks.look_up(task, self.clock.now())),
+        }
+        self.tasks.identify(task, time, executable)
+    }
+
+    pub fn sample_point(&mut self, label: &str) -> Usage {
+        let time = self.catch_up();
+        let usage = self.meter.read(&mut self.tasks, time);
+        self.tasks.books.catalog.lock().writer.sample_point(SamplePoint {
+            time,
+            label: label.to_owned(),
+            usage,
+        });
+        usage
+    }
+
+    pub fn set_paused(&mut self, paused: bool) {
+        if paused == self.tasks.books.paused {
+            return;
+        }
+        let now = self.settle(true);
+        self.tasks.books.paused = paused;
+        if let Engine::Perf(perf) = &mut self.engine {
+            perf.follow_pace(&self.tasks);
+        }
+        let used = cpu_time(&self.sample_point(if paused { "pause" } else { "resume" }));
+        if paused {
+            self.paused_at = used;
+            self.catalog().lock().writer.pause(now);
+        } else {
+            self.paused_cpu_time += used.saturating_sub(self.paused_at);
+            self.catalog().lock().writer.resume(now);
+            self.tasks.threads.values_mut().for_each(|task| task.waits.is_unwatched = true);
+        }
+    }
+}

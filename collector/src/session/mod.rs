@@ -1,0 +1,208 @@
+//! The main loop: waits for the target, and for signals, requests and timers meanwhile.
+
+mod children;
+mod recording;
+mod setup;
+
+use std::time::Duration;
+
+use erprof_format::Outcome;
+use nix::poll::{PollFd, PollFlags, ppoll};
+
+use children::Children;
+use recording::Recording;
+pub use setup::{attach, launch};
+
+use crate::api::{Api, Request};
+use crate::clock::{Clock, MICROSECOND, MILLISECOND, SECOND, Timer};
+use crate::message::say;
+use crate::options::Settings;
+use crate::probe::{News, Prober};
+use crate::procfs::{Pid, Stat};
+use crate::recorder::Summary;
+use crate::target::signals::{Inbox, Received, Relay};
+
+/// A running thread stops within microseconds. If we slept meanwhile, it would wait for us to wake.
+const SPIN: u64 = 60 * MICROSECOND;
+/// A thread in an uninterruptible wait cannot be let go. The kernel does that when we exit.
+const LONGEST_LETTING_GO: u64 = SECOND;
+
+enum Target {
+    /// Our child, for whose signals and exit status we stand.
+    Child(Relay),
+    /// A process that we attached to, known by its time of birth.
+    Attached { birth: u64 },
+}
+
+struct Session<'a> {
+    settings: &'a Settings,
+    clock: Clock,
+    pid: Pid,
+    target: Target,
+    inbox: Inbox,
+    prober: Prober,
+    children: Children,
+    api: Option<Api>,
+    /// Absent before the target has started, and once recording has ended.
+    recording: Option<Recording>,
+    summary: Option<anyhow::Result<Summary>>,
+    outcome: Option<Outcome>,
+    /// Paused by `-y` or the API. `-t` pauses on its own account.
+    is_held: bool,
+    sample_points: Timer,
+}
+
+impl Session<'_> {
+    /// Runs until the target ends or, for one that we attached to, until recording does.
+    fn run(mut self) -> (Outcome, anyhow::Result<Summary>) {
+        let mut spin_until = 0;
+        while self.outcome.is_none() {
+            let now = self.clock.now();
+            if self.prober.expects_stop && now < spin_until {
+                self.reap();
+                continue;
+            }
+            self.prober.expects_stop = false;
+            self.attend();
+            self.wait();
+            if let Some(recording) = &mut self.recording
+                && self.clock.now() >= recording.recorder.deadline()
+            {
+                recording.recorder.work(&mut self.prober);
+                spin_until = self.clock.now() + SPIN;
+            }
+            self.reap();
+        }
+        let outcome = self.outcome.unwrap_or(Outcome::Ended);
+        self.end_recording(outcome);
+        (outcome, self.summary.unwrap_or_else(|| Err(anyhow::anyhow!("nothing was recorded"))))
+    }
+
+    /// The times at which `-t` and `-S` next act.
+    fn alarms(&self) -> impl Iterator<Item = u64> {
+        let (window, now) = (self.settings.options.window.unwrap_or_default(), self.clock.now());
+        let sample_point = self.settings.options.sample_period.0.map(|_| self.sample_points.deadline);
+        [Some(window.start).filter(|&start| start > now), window.end, sample_point].into_iter().flatten()
+    }
+
+    fn wait(&mut self) {
+        let deadline = self
+            .recording
+            .as_ref()
+            .map(|recording| self.alarms().fold(recording.recorder.deadline(), u64::min));
+        let timeout =
+            deadline.map(|deadline| Duration::from_nanos(deadline.saturating_sub(self.clock.now())));
+        let descriptors = self.api.iter().flat_map(Api::descriptors).chain([self.inbox.descriptor()]);
+        let mut watched: Vec<_> =
+            descriptors.map(|descriptor| PollFd::new(descriptor, PollFlags::POLLIN)).collect();
+        if self.outcome.is_none() {
+            let _ = ppoll(&mut watched, timeout.map(Into::into), None);
+        }
+    }
+
+    /// Deals with all but the sampling itself.
+    fn attend(&mut self) {
+        self.inbox.take().into_iter().for_each(|signal| self.on_signal(signal));
+        for (request, _caller) in self.api.as_mut().map(Api::take).unwrap_or_default() {
+            match request {
+                Request::Pause | Request::Resume => self.hold(request == Request::Pause),
+                Request::Sample(label) => self.sample_point(&label),
+                Request::Terminate => self.end_recording(Outcome::LeftRunning),
+            }
+        }
+        let (options, now) = (&self.settings.options, self.clock.now());
+        if options.window.and_then(|window| window.end).is_some_and(|end| now >= end) {
+            self.end_recording(Outcome::LeftRunning);
+        }
+        self.hold(self.is_held);
+        if options.sample_period.0.is_some_and(|period| self.sample_points.fires(now, period)) {
+            self.sample_point("periodic");
+        }
+        if self.recording.as_mut().is_some_and(|recording| recording.keep_up().is_err()) {
+            say("the experiment cannot be written, so recording has ended; the program runs on");
+            self.end_recording(Outcome::LeftRunning);
+        }
+        if let Target::Attached { birth } = self.target {
+            let is_alive = |stat: Stat| {
+                stat.birth == birth && (!stat.is_dead() || crate::procfs::thread_count(self.pid) > Some(1))
+            };
+            if !Stat::of_process(self.pid).is_some_and(is_alive) {
+                self.outcome.get_or_insert(Outcome::Ended);
+            } else if self.recording.is_none() {
+                self.outcome.get_or_insert(Outcome::LeftRunning);
+            }
+        }
+        // Taking the signals may have swallowed the news of a child.
+        self.reap();
+    }
+
+    fn on_signal(&mut self, signal: Received) {
+        let is_control = self.settings.control_signals().contains(&signal.number);
+        match &mut self.target {
+            // Sent to the whole group, it will also be intercepted on its way to the target.
+            Target::Child(relay) if is_control => {
+                if !(relay.reached_target(signal.number) && self.prober.is_intercepting()) {
+                    self.on_control(signal.number);
+                }
+            }
+            Target::Child(relay) => relay.pass_on(signal),
+            Target::Attached { .. } if is_control => self.on_control(signal.number),
+            Target::Attached { .. } => self.end_recording(Outcome::LeftRunning),
+        }
+    }
+
+    fn on_control(&mut self, signal: i32) {
+        if self.settings.options.sample_signal == Some(signal) {
+            self.sample_point("signal");
+        } else {
+            self.hold(!self.is_held);
+        }
+    }
+
+    fn hold(&mut self, is_held: bool) {
+        self.is_held = is_held;
+        let is_early = self.settings.options.window.is_some_and(|window| self.clock.now() < window.start);
+        self.recording.iter_mut().for_each(|recording| recording.set_paused(is_held || is_early));
+    }
+
+    fn sample_point(&mut self, label: &str) {
+        if let Some(recording) = &mut self.recording {
+            recording.recorder.sample_point(label);
+        }
+    }
+
+    /// Deals with each child or traced thread that has stopped or ended.
+    fn reap(&mut self) {
+        let recorder = self.recording.as_mut().map(|recording| &mut recording.recorder);
+        let (outcome, news) = self.children.reap(self.pid, &mut self.prober, recorder);
+        self.outcome = self.outcome.or(outcome);
+        for (tid, news) in news {
+            match (news, &mut self.target) {
+                (News::Control(signal), _) => self.on_control(signal),
+                (News::Stopped(signal), Target::Child(relay)) if tid == self.pid => {
+                    // The signal that stopped it has reached us too, or is about to.
+                    self.inbox.take().into_iter().for_each(|signal| relay.pass_on(signal));
+                    relay.target_stopped(signal);
+                }
+                (News::Stopped(_), _) => {}
+            }
+        }
+    }
+
+    /// Detaches from every thread that we are tracing.
+    fn let_go(&mut self) {
+        let deadline = self.clock.now() + LONGEST_LETTING_GO;
+        while self.prober.let_go() && self.clock.now() < deadline {
+            std::thread::sleep(Duration::from_nanos(MILLISECOND / 10));
+            self.reap();
+        }
+    }
+
+    fn end_recording(&mut self, outcome: Outcome) {
+        self.let_go();
+        self.api = None;
+        if let Some(recording) = self.recording.take() {
+            self.summary = Some(recording.finish(outcome));
+        }
+    }
+}

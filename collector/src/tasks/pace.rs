@@ -1,0 +1,46 @@
+//! How often to sample.
+//!
+//! A thread's last, unfinished interval is never sampled, so a program that is brief, or made of
+//! brief processes, would go mostly unseen. While that is so, sampling runs up to ten times faster.
+
+use crate::options::values::HIGH_RATE;
+
+/// A task that ends within this many intervals is brief.
+const BRIEF: u64 = 10;
+/// A program's first so many intervals of CPU time are sampled finely.
+const HEAD_START: u64 = 4;
+/// Fine sampling lasts while unfinished intervals would be more than one part in this many.
+const TOLERATED_LOSS: u64 = 20;
+const MOST_CREDIT: u64 = 50;
+
+#[derive(Debug)]
+pub struct Pace {
+    /// What the user asked for.
+    pub interval: u64,
+    /// The faster interval, unless the user's is short already.
+    pub fine: Option<u64>,
+    /// The CPU time for which to go on sampling finely.
+    credit: u64,
+}
+
+impl Pace {
+    pub fn new(interval: u64, is_young: bool) -> Self {
+        let fine = Some((interval / 10).max(HIGH_RATE)).filter(|fine| 2 * fine <= interval);
+        Self { interval, fine, credit: if is_young { HEAD_START * interval } else { 0 } }
+    }
+
+    pub fn current(&self) -> u64 {
+        self.fine.filter(|_| self.credit > 0).unwrap_or(self.interval)
+    }
+
+    pub fn spend(&mut self, cpu_time: u64) {
+        self.credit = self.credit.saturating_sub(cpu_time);
+    }
+
+    pub fn task_ended(&mut self, cpu_time: u64) {
+        if cpu_time < BRIEF * self.interval {
+            let loss = cpu_time.clamp(self.interval / 8, self.interval / 2);
+            self.credit = (self.credit + TOLERATED_LOSS * loss).min(MOST_CREDIT * self.interval);
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! One thread of the target, and its accounts.
+
+use std::fs::File;
+
+use erprof_format::{Marker, StackId, ThreadId, WaitReason};
+
+use super::{Books, Pace};
+use crate::accounts::{CpuAccount, Place, Pool, Sample, Terms};
+use crate::procfs::{Schedule, Stat, TaskId};
+
+/// What the scheduler last did with a thread, and when. Only the perf engine knows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Run {
+    Unknown,
+    /// Its CPU time is counted up to this moment.
+    Running(u64),
+    Preempted(u64),
+    Blocked(u64),
+}
+
+/// The accounts of a thread's time off the processor.
+#[derive(Debug, Default)]
+pub struct Waits {
+    pub blocked: Pool,
+    queued: Pool,
+    pub blocks: Pool,
+    pub preemptions: Pool,
+    pub migrations: Pool,
+    /// The time, CPU time and queue time up to which `blocked` and `queued` are owed.
+    counted: [u64; 3],
+    /// The stack that it was last seen asleep on. It is still there until it has run this often.
+    pub asleep: Option<(StackId, u64)>,
+    /// It may have been asleep for long, because we have only just attached or resumed.
+    pub is_unwatched: bool,
+    /// A block that was seen, to be weighed once its length is known.
+    pub caught: Option<Sample>,
+}
+
+/// When the ptrace engine last looked at a thread.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Polled {
+    pub time: u64,
+    pub seen_running: u64,
+    pub probe_time: u64,
+    pub at_probe: Schedule,
+}
+
+pub struct Task {
+    pub id: TaskId,
+    /// Absent if `-F` leaves its process out.
+    pub thread: Option<ThreadId>,
+    pub name: String,
+    pub cpu: u32,
+    pub account: CpuAccount,
+    pub waits: Waits,
+    pub run: Run,
+    /// The last reading.
+    pub schedule: Schedule,
+    pub polled: Polled,
+    /// Its CPU time when the kernel was last asked for its system time.
+    pub system_checked: u64,
+    /// It is probed for system time until its CPU time reaches this.
+    pub probed_until: u64,
+    /// Its CPU time when it was last settled, and when its context switches were last read.
+    pub settled: u64,
+    pub metered: (u64, [u64; 2]),
+    schedstat: Option<File>,
+}
+
+impl Task {
+    pub fn new(id: TaskId, thread: Option<ThreadId>, name: String, now: u64) -> Self {
+        Self {
+            id,
+            thread,
+            name,
+            cpu: 0,
+            account: CpuAccount::default(),
+            waits: Waits { counted: [now, 0, 0], ..Waits::default() },
+            run: Run::Unknown,
+            schedule: Schedule::default(),
+            polled: Polled { time: now, seen_running: now, probe_time: now, ..Polled::default() },
+            system_checked: 0,
+            probed_until: 0,
+            settled: 0,
+            metered: (0, [0; 2]),
+            schedstat: None,
+        }
+    }
+
+    /// Gives nothing once the thread is gone.
+    pub fn read_schedule(&mut self) -> Option<Schedule> {
+        if self.schedstat.is_none() {
+            self.schedstat = self.id.open("schedstat");
+        }
+        self.schedule = Schedule::read(self.schedstat.as_ref()?)?;
+        Some(self.schedule)
+    }
+
+    /// Asks the kernel for its system time. If that has grown, probes it for `probing` more CPU time.
+    pub fn check_system_time(&mut self, probing: u64) {
+        self.system_checked = self.account.used;
+        let stat = self.id.open("stat").and_then(|file| Stat::read(&file));
+        if stat.is_some_and(|stat| self.account.read_system_time(stat.system_time)) {
+            self.probed_until = self.account.used + probing;
+        }
+    }
+
+    /// Raises its CPU time to `used`, and tells by how much.
+    pub fn advance(&mut self, used: u64, pace: &mut Pace) -> u64 {
+        let more = used.saturating_sub(self.account.used);
+        self.account.used += more;
+        self.account.interval = self.account.interval.max(pace.current());
+        pace.spend(more);
+        more
+    }
+
+    /// Counts the time that it has been running, up to `now`.
+    pub fn run_until(&mut self, now: u64, pace: &mut Pace) {
+        if let Run::Running(since) = self.run {
+            self.advance(self.account.used + now.saturating_sub(since), pace);
+            self.run = Run::Running(now.max(since));
+        }
+    }
+
+    pub fn sample(&self, time: u64, place: Place, weight: u64) -> Sample {
+        Sample { time, cpu: self.cpu, place, weight }
+    }
+
+    /// Writes off what it has used so far.
+    pub fn forgive(&mut self, now: u64) {
+        self.account.forgive();
+        let counted = [now, self.account.used, self.schedule.queue_time];
+        self.waits = Waits { counted, is_unwatched: true, ..Waits::default() };
+    }
+
+    /// Posts its samples. If `closing`, nothing is carried over.
+    pub fn settle(&mut self, books: &mut Books, time: u64, closing: bool) {
+        let now = self.sample(time, Place::Row(Marker::Unsampled), 0);
+        let mut running = self.account.settle(Terms { now, blind_to_kernel: books.blind_to_kernel, closing });
+        books.post(books.cpu, self.thread, &running);
+        self.settled = self.account.used;
+
+        let (waits, closing) = (&mut self.waits, closing.then_some(now));
+        running.retain(|sample| matches!(sample.place, Place::Stack(_)));
+        if books.wait.is_some() {
+            let counted = [time, self.account.used, self.schedule.queue_time];
+            let [elapsed, ran, queued] = std::array::from_fn(|i| counted[i] as i64 - waits.counted[i] as i64);
+            waits.counted = counted;
+            waits.queued.owe(queued);
+            waits.blocked.owe(elapsed - ran - queued);
+            let blocked = waits.blocked.settle(closing);
+            books.post_waits(self.thread, &blocked, WaitReason::Blocked);
+            // A thread queues where it was preempted or, if it hardly runs, where it was woken.
+            let pattern = if running.is_empty() { &blocked } else { &running };
+            books.post_waits(self.thread, &waits.queued.settle_like(pattern, closing), WaitReason::RunQueue);
+        }
+        if books.switches.or(books.migrations).is_some() {
+            books.post(books.switches, self.thread, &waits.blocks.settle(closing));
+            books.post(books.switches, self.thread, &waits.preemptions.settle_like(&running, closing));
+            books.post(books.migrations, self.thread, &waits.migrations.settle_like(&running, closing));
+        }
+    }
+}
