@@ -12,6 +12,11 @@ use clap::error::ErrorKind;
 /// Names longer than this are never offered as corrections, which take quadratic time to rank.
 const MAX_SUGGESTED_BYTES: usize = 200;
 
+/// Whether text is all visible ASCII and blanks. Without an early exit, the loop is vectorised.
+fn is_plain(text: &str) -> bool {
+    text.bytes().fold(true, |is_plain, byte| is_plain & (b' '..=b'~').contains(&byte))
+}
+
 /// Whether a character could move a terminal's cursor, or reorder a line.
 pub fn disturbs(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
@@ -19,7 +24,7 @@ pub fn disturbs(c: char) -> bool {
 
 /// `text` with every character that [`disturbs`] written as an escape.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    if !text.contains(disturbs) {
+    if is_plain(text) || !text.contains(disturbs) {
         return Cow::Borrowed(text);
     }
     let mut safe = String::with_capacity(text.len());

@@ -87,14 +87,18 @@ impl Profile {
         Self { schema: self.schema.clone(), tree: Arc::new(builder.finish()), samples }
     }
 
-    /// The same values with every stack reversed.
-    pub fn inverted(&self) -> Self {
+    /// The same values with every stack reversed, and then cut to `depth` frames.
+    pub fn inverted(&self, depth: usize) -> Self {
         let mut builder = TreeBuilder::default();
         let mut images = vec![None; self.tree.len()];
         let mut samples = self.samples.clone();
         for sample in samples.iter_mut().flatten() {
-            let reverse =
-                || self.tree.keys_of(sample.stack).fold(ROOT, |callee, key| builder.call(callee, key));
+            let reverse = || {
+                self.tree
+                    .keys_of(sample.stack)
+                    .take(depth)
+                    .fold(ROOT, |callee, key| builder.call(callee, key))
+            };
             sample.stack = *images[sample.stack].get_or_insert_with(reverse);
         }
         Self { schema: self.schema.clone(), tree: Arc::new(builder.finish()), samples }

@@ -94,7 +94,12 @@ pub fn call_tree(analysis: &Analysis, settings: &Settings) -> Result<Table> {
 
 /// The tree of calls, from the innermost functions up.
 pub fn inverted_tree(analysis: &Analysis, settings: &Settings) -> Result<Table> {
-    Ok(tree("Functions Inverted Call Tree", &analysis.by_function(settings)?.inverted(), analysis, settings))
+    Ok(tree(
+        "Functions Inverted Call Tree",
+        &analysis.by_function(settings)?.inverted(settings.limit),
+        analysis,
+        settings,
+    ))
 }
 
 fn tree(noun: &str, profile: &Profile, analysis: &Analysis, settings: &Settings) -> Table {
