@@ -67,6 +67,7 @@ impl Destination {
             anyhow!("cannot create an experiment in {:?}: {}", this.folder(), cause.desc())
         })?;
         if this.replaces {
+            let _turn = this.take_turn();
             this.earlier_experiment()?;
         } else if this.rank.is_none() {
             this.free_name()?;
@@ -80,6 +81,12 @@ impl Destination {
 
     fn job(&self) -> Option<&str> {
         self.rank.as_ref().map(|rank| rank.job.as_str())
+    }
+
+    /// Under `-O` ranks take turns, so that none meets what another is still replacing.
+    fn take_turn(&self) -> Option<File> {
+        self.rank.as_ref().filter(|_| self.replaces)?;
+        File::open(self.folder()).ok().filter(|folder| folder.lock().is_ok())
     }
 
     /// What `-O` would replace.
@@ -141,10 +148,7 @@ impl Destination {
     /// Creates the experiment and begins our recording in it.
     pub fn begin(&self, mut header: Header) -> Result<(Experiment, Writer)> {
         header.rank = self.rank.as_ref().map(|rank| rank.number);
-        // Ranks take turns, so that one does not replace what another has just begun.
-        let _turn = File::open(self.folder())
-            .ok()
-            .filter(|folder| self.replaces && self.rank.is_some() && folder.lock().is_ok());
+        let _turn = self.take_turn();
         loop {
             // Looked for first: if another rank then takes it, either `join` or `create` notices.
             let name = self.free_name();

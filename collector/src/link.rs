@@ -11,6 +11,7 @@ use crate::clock::Clock;
 use crate::code;
 use crate::procfs::{self, Pid, TaskId};
 use crate::recorder::Recorder;
+use crate::tasks::Scope;
 
 struct Question {
     task: TaskId,
@@ -24,6 +25,7 @@ pub struct Link {
     /// An object is archived once `Catalog::stack` or `Archiver::need` has seen it.
     pub catalog: SharedCatalog,
     pub clock: Clock,
+    scope: Scope,
     questions: Sender<Question>,
 }
 
@@ -40,6 +42,11 @@ impl Link {
                 ),
             };
         self.catalog.lock().object(object, contents)
+    }
+
+    /// Whether `-F` lets this process be recorded.
+    pub fn follows(&self, pid: Pid, program: &Path) -> bool {
+        self.scope.includes(pid, &program.file_name().unwrap_or_default().to_string_lossy())
     }
 
     /// The thread that had this id at this time since the start, unless `-F` leaves it out.
@@ -59,9 +66,9 @@ impl Link {
 pub struct Desk(Receiver<Question>);
 
 impl Desk {
-    pub fn open(catalog: SharedCatalog, clock: Clock) -> (Self, Link) {
+    pub fn open(recorder: &Recorder, clock: Clock) -> (Self, Link) {
         let (questions, queue) = crossbeam_channel::unbounded();
-        (Self(queue), Link { catalog, clock, questions })
+        (Self(queue), Link { catalog: recorder.catalog(), clock, scope: recorder.scope().clone(), questions })
     }
 
     pub fn answer_waiting(&self, recorder: &mut Recorder) {

@@ -10,6 +10,7 @@ use crate::accounts::{Place, Sample};
 use crate::catalog::Catalog;
 use crate::clock::{MILLISECOND, SECOND};
 use crate::message::{quoted, say};
+use crate::options::values::Follow;
 use crate::procfs::TaskId;
 use crate::tasks::Program;
 
@@ -44,7 +45,7 @@ impl Recorder {
     pub fn stop(&mut self, outcome: Outcome) -> End {
         let time = self.settle(true);
         if self.tasks.first_thread.is_none() {
-            let (id, tasks) = (TaskId::main(self.tasks.target), &mut self.tasks);
+            let (id, tasks) = (TaskId::main(self.tasks.scope.target), &mut self.tasks);
             let process = tasks.define_process(id.pid, None, &Program::default(), 0);
             tasks.define_thread(id, process, "", 0);
         }
@@ -58,8 +59,11 @@ impl Recorder {
         let catalog = &mut self.tasks.books.catalog.lock();
         usage.resident_bytes = usage.resident_bytes.max(Figures::of_reaped().1);
         catalog.writer.sample_point(SamplePoint { time, label: "end".to_owned(), usage });
-        let survivors =
-            self.tasks.images.iter().filter(|(pid, image)| **pid != self.tasks.target && image.id.is_some());
+        let survivors = self
+            .tasks
+            .images
+            .iter()
+            .filter(|(pid, image)| **pid != self.tasks.scope.target && image.id.is_some());
         let survivors = survivors
             .filter(|(pid, _)| crate::procfs::Stat::of_process(**pid).is_some_and(|stat| !stat.is_dead()))
             .count();
@@ -72,7 +76,8 @@ impl Recorder {
     /// Names what the kernel counted beyond all threads' accounts.
     fn reconcile(&mut self, recorded: u64, usage: &Usage, time: u64) {
         let books = &mut self.tasks.books;
-        if self.tasks.is_partial || books.cpu.is_none() {
+        // Under `-F`, it may belong to a process that was left out, and too brief to be noticed.
+        if !matches!(self.tasks.scope.follow, Follow::All) || books.cpu.is_none() {
             return;
         }
         let rest = recorded.saturating_sub(books.charged);

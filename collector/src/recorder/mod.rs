@@ -21,7 +21,7 @@ use crate::perf::{Perf, SWITCH_WATCH_INTERVAL};
 use crate::poll::{self, Poller};
 use crate::probe::{News, Prober, SleepWatch, Walked};
 use crate::procfs::{Pid, TaskId};
-use crate::tasks::{Books, History, Pace, Tasks};
+use crate::tasks::{Books, History, Pace, Scope, Tasks};
 
 /// The longest that news of the target waits. A file must be opened before it is deleted.
 /// In step with probes at the default rate, so that both take one waking.
@@ -85,7 +85,12 @@ impl Recorder {
             sleep_watch: watch_interval
                 .map(|interval| SleepWatch::new(interval, matches!(engine, Engine::Ptrace(_)))),
             engine,
-            tasks: Tasks::new(target, settings.follow.clone(), books, pace, History::new(is_tracing)),
+            tasks: Tasks::new(
+                Scope { target, follow: settings.follow.clone() },
+                books,
+                pace,
+                History::new(is_tracing),
+            ),
             meter: Meter::default(),
             step: Timer::default(),
             is_probing: false,
@@ -131,6 +136,10 @@ impl Recorder {
 
     pub fn catalog(&self) -> SharedCatalog {
         self.tasks.books.catalog.clone()
+    }
+
+    pub fn scope(&self) -> &Scope {
+        &self.tasks.scope
     }
 
     /// When [`work`](Self::work) next has something to do.

@@ -17,7 +17,7 @@ pub struct Recording {
 
 impl Recording {
     pub fn start(recorder: Recorder, mut tracer: Tracer, clock: Clock, is_paused: bool) -> Self {
-        let (desk, link) = Desk::open(recorder.catalog(), clock);
+        let (desk, link) = Desk::open(&recorder, clock);
         if let Err(cause) = tracer.start(link) {
             recorder.catalog().lock().notice(&format!("nothing was traced: {cause:#}"));
         }

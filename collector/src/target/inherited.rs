@@ -3,8 +3,12 @@
 use std::ffi::{CStr, c_char, c_int};
 use std::sync::OnceLock;
 
+/// A closed pipe or a file size limit must be an error for us, and not our death.
+const IGNORED: [c_int; 2] = [libc::SIGPIPE, libc::SIGXFSZ];
+
 struct Inherited {
-    ignored_sigpipe: bool,
+    /// The disposition of each of `IGNORED`.
+    dispositions: [libc::sighandler_t; 2],
     /// Which of stdin, stdout and stderr were closed. The runtime opens /dev/null on those.
     closed: [bool; 3],
     /// The address and length of our command line.
@@ -19,14 +23,12 @@ static INHERITED: OnceLock<Inherited> = OnceLock::new();
 static CAPTURE: extern "C" fn(c_int, *const *const c_char) = capture;
 
 extern "C" fn capture(count: c_int, arguments: *const *const c_char) {
-    // SAFETY: the kernel lays out `count` strings, one after another. The calls only read state.
+    // SAFETY: the kernel lays out `count` strings, one after another. No handler is installed.
     let inherited = unsafe {
         let arguments = std::slice::from_raw_parts(arguments, count as usize);
         let length = arguments.iter().map(|&argument| CStr::from_ptr(argument).count_bytes() + 1).sum();
-        let mut action: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(libc::SIGPIPE, std::ptr::null(), &mut action);
         Inherited {
-            ignored_sigpipe: action.sa_sigaction == libc::SIG_IGN,
+            dispositions: IGNORED.map(|signal| libc::signal(signal, libc::SIG_IGN)),
             closed: [0, 1, 2].map(|descriptor| libc::fcntl(descriptor, libc::F_GETFD) < 0),
             command_line: (arguments.first().map_or(0, |&first| first as usize), length),
         }
@@ -37,8 +39,8 @@ extern "C" fn capture(count: c_int, arguments: *const *const c_char) {
 /// Undoes the runtime's changes, in a child that is about to exec.
 pub fn restore() {
     let Some(inherited) = INHERITED.get() else { return };
-    if !inherited.ignored_sigpipe {
-        super::signals::set_disposition(libc::SIGPIPE, libc::SIG_DFL);
+    for (signal, disposition) in IGNORED.into_iter().zip(inherited.dispositions) {
+        super::signals::set_disposition(signal, disposition);
     }
     for descriptor in (0..3).filter(|&descriptor| inherited.closed[descriptor as usize]) {
         // SAFETY: nothing owns these descriptors.

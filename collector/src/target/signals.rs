@@ -48,8 +48,8 @@ pub struct Inbox(SignalDelivery<UnixStream, WithRawSiginfo>);
 
 impl Inbox {
     pub fn open(numbers: impl IntoIterator<Item = i32>) -> std::io::Result<Self> {
-        // A file size limit is a full disk, and our own output must not stop us in the background.
-        [SIGXFSZ, SIGTTIN, SIGTTOU].into_iter().for_each(|number| set_disposition(number, SIG_IGN));
+        // Our own output must not stop us in the background.
+        [SIGTTIN, SIGTTOU].into_iter().for_each(|number| set_disposition(number, SIG_IGN));
         let (read, write) = UnixStream::pair()?;
         let delivery =
             SignalDelivery::with_pipe(read, write, WithRawSiginfo, numbers.into_iter().chain([SIGCHLD]))?;

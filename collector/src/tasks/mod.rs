@@ -68,6 +68,19 @@ pub struct Image {
     pub explained: u64,
 }
 
+/// Which processes are recorded.
+#[derive(Clone)]
+pub struct Scope {
+    pub target: Pid,
+    pub follow: Follow,
+}
+
+impl Scope {
+    pub fn includes(&self, pid: Pid, program: &str) -> bool {
+        pid == self.target || self.follow.includes(program)
+    }
+}
+
 pub struct Tasks {
     pub images: FxHashMap<Pid, Image>,
     pub threads: FxHashMap<Pid, Task>,
@@ -82,13 +95,12 @@ pub struct Tasks {
     /// The target's own first thread. It takes what belongs to no thread in particular.
     pub first_thread: Option<ThreadId>,
     pub process_count: usize,
-    pub target: Pid,
-    follow: Follow,
+    pub scope: Scope,
     scratch: Box<Scratch>,
 }
 
 impl Tasks {
-    pub fn new(target: Pid, follow: Follow, books: Books, pace: Pace, history: History) -> Self {
+    pub fn new(scope: Scope, books: Books, pace: Pace, history: History) -> Self {
         Self {
             images: FxHashMap::default(),
             threads: FxHashMap::default(),
@@ -97,11 +109,10 @@ impl Tasks {
             pace,
             history,
             ended: Vec::new(),
-            is_partial: !matches!(follow, Follow::All),
+            is_partial: false,
             first_thread: None,
             process_count: 0,
-            target,
-            follow,
+            scope,
             scratch: Box::default(),
         }
     }
@@ -120,8 +131,11 @@ impl Tasks {
             name: program.name.clone(),
             start,
         };
-        let id = (pid == self.target || self.follow.includes(&program.name))
+        let id = self
+            .scope
+            .includes(pid, &program.name)
             .then(|| self.books.catalog.lock().writer.process(process));
+        self.is_partial |= id.is_none();
         self.history.add_process(pid, &program.path, id);
         id
     }

@@ -1,0 +1,50 @@
+// build: cc -O2 -g long_transfers.c -o long_transfers
+// what: has no handlers, so it takes a short count from a blocking transfer for an error
+// expect: read_zeroes holds most of its own process's time
+#include "common.h"
+#include <fcntl.h>
+#include <sys/random.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+
+enum { SIZE = 16 << 20, ROUNDS = 8 };
+static unsigned data[SIZE / 4], copy[SIZE / 4];
+
+NAMED void read_zeroes(void) {
+  int zero = open("/dev/zero", O_RDONLY);
+  for (int i = 0; i < 200; i++) CHECK(read(zero, copy, SIZE) == SIZE);
+}
+
+static void receive(int link, int is_socket) {
+  for (int round = 0; round < 3 * ROUNDS; round++) {
+    if (is_socket) CHECK(recv(link, copy, SIZE, MSG_WAITALL) == SIZE);
+    for (ssize_t got = 0, more; !is_socket && got < SIZE; got += more)
+      CHECK((more = read(link, (char *)copy + got, SIZE - got)) > 0);
+    CHECK(memcmp(copy, data, SIZE) == 0);
+  }
+  _exit(0);
+}
+
+static void transfer(int ends[2], int is_socket) {
+  struct iovec parts[] = {{data, 1000}, {NULL, 0}, {(char *)data + 1000, SIZE / 2}, {(char *)data + 1000 + SIZE / 2, SIZE / 2 - 1000}};
+  struct msghdr message = {.msg_iov = parts, .msg_iovlen = 4};
+  int status;
+  if (fork() == 0) close(ends[1]), receive(ends[0], is_socket);
+  close(ends[0]);
+  for (int round = 0; round < ROUNDS; round++) {
+    CHECK(write(ends[1], data, SIZE) == SIZE && writev(ends[1], parts, 4) == SIZE);
+    CHECK((is_socket ? sendmsg(ends[1], &message, 0) : write(ends[1], data, SIZE)) == SIZE);
+  }
+  CHECK(wait(&status) > 0 && status == 0);
+}
+
+int main(void) {
+  int ends[2];
+  CHECK(getrandom(data, SIZE, 0) == SIZE);
+  read_zeroes();
+  CHECK(pipe(ends) == 0);
+  transfer(ends, 0);
+  CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+  transfer(ends, 1);
+  puts("ok");
+}
