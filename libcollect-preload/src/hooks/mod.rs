@@ -1,0 +1,37 @@
+//! The functions that are replaced, family by family.
+
+mod cxx;
+mod exec;
+mod files;
+mod heap;
+mod io;
+mod stdio;
+mod sync;
+
+use crate::hook::{Family, Hook};
+use crate::process::PROCESS;
+use crate::session;
+
+hooks! { Always, plain, None;
+    dlclose => |call| {
+        let result = call.forward();
+        PROCESS.forget_code();
+        result
+    };
+}
+
+/// Whether a hook with nothing to trace can leave everything to the next definition.
+pub fn can_bypass(hook: &Hook) -> bool {
+    hook.family != Family::Heap || hook.exists()
+}
+
+/// Routes the busiest functions around their hooks, as far as the settings allow.
+pub fn take_shortcuts() {
+    if let Some(session) = session::tracing(Family::Heap) {
+        heap::take_shortcuts(session);
+        cxx::take_shortcuts();
+    }
+    if let Some(session) = session::tracing(Family::Sync) {
+        sync::take_shortcuts(session);
+    }
+}

@@ -1,0 +1,159 @@
+//! The layout of the shared memory. Any bytes are valid in it, since a target may write anything.
+
+use core::ops::Range;
+use core::sync::atomic::Ordering::{Relaxed, SeqCst};
+use core::sync::atomic::{AtomicU32, AtomicU64};
+
+use crate::{Clock, MAX_RECORD_WORDS, futex};
+
+/// How many threads can be traced at once.
+pub const LANES: usize = 16_384;
+/// The lanes to which busy threads move.
+pub const LARGE_LANES: Range<usize> = 0..128;
+/// The lanes on which threads begin.
+pub const SMALL_LANES: Range<usize> = LARGE_LANES.end..LANES;
+
+const LARGE_WORDS: usize = 1 << 17;
+const SMALL_WORDS: usize = 1 << 10;
+
+/// The whole shared memory. Only the pages in use take room.
+#[repr(C)]
+pub struct Region {
+    /// What concerns all threads.
+    pub header: Header,
+    /// For each lane, 0 while it is free. A thread claims one; the collector gives it back.
+    pub claims: [AtomicU32; LANES],
+    lanes: [Lane; LANES],
+    large: [[AtomicU64; LARGE_WORDS + MAX_RECORD_WORDS]; LARGE_LANES.end],
+    small: [[AtomicU64; SMALL_WORDS + MAX_RECORD_WORDS]; LANES - LARGE_LANES.end],
+}
+
+impl Region {
+    /// The lane of this index, which is below [`LANES`].
+    #[inline]
+    pub fn ring(&self, index: usize) -> Ring<'_> {
+        let words = match index.checked_sub(SMALL_LANES.start) {
+            None => &self.large[index][..],
+            Some(index) => &self.small[index][..],
+        };
+        Ring { lane: &self.lanes[index], words }
+    }
+
+    /// Claims the first free lane among `lanes`.
+    pub fn claim(&self, mut lanes: Range<usize>) -> Option<usize> {
+        let take = |claim: &AtomicU32| claim.load(Relaxed) == 0 && claim.swap(1, SeqCst) == 0;
+        let index = lanes.find(|&index| take(&self.claims[index]))?;
+        self.header.lanes_used.fetch_max(index as u32 + 1, SeqCst);
+        Some(index)
+    }
+}
+
+/// The start of the region.
+#[repr(C, align(128))]
+pub struct Header {
+    /// The id of the collector's reading thread, as a robust futex: the kernel clears it if that
+    /// thread dies.
+    pub reader: AtomicU32,
+    /// Not 0 while recording is paused.
+    pub paused: AtomicU32,
+    settings: [AtomicU64; 5],
+    /// Keeps the words that change away from those that every hook reads.
+    _gap: [AtomicU64; 10],
+    /// Not 0 while the collector sleeps.
+    pub asleep: AtomicU32,
+    /// No lane from this index on has been claimed.
+    pub lanes_used: AtomicU32,
+    /// Numbers the program images.
+    pub images: AtomicU32,
+    /// How many events could not be recorded, for want of a lane or of memory.
+    pub lost: AtomicU64,
+}
+
+impl Header {
+    /// Whether a collector still reads the lanes.
+    #[inline]
+    pub fn is_read(&self) -> bool {
+        self.reader.load(Relaxed) & libc::FUTEX_TID_MASK != 0
+    }
+
+    /// Wakes the collector.
+    pub fn ring_bell(&self) {
+        if self.asleep.swap(0, SeqCst) != 0 {
+            futex::wake(&self.asleep);
+        }
+    }
+
+    /// Stores what is to be traced.
+    pub fn configure(&self, settings: Settings) {
+        let Settings { clock, heap_interval, io, wait_threshold, pid_namespace } = settings;
+        let optional = |value: Option<u64>| value.map_or(0, |value| value.saturating_add(1));
+        let cycles = clock == Clock::Cycles;
+        let words =
+            [cycles.into(), optional(heap_interval), io.into(), optional(wait_threshold), pid_namespace];
+        self.settings.iter().zip(words).for_each(|(slot, word)| slot.store(word, Relaxed));
+    }
+
+    /// What is to be traced.
+    pub fn settings(&self) -> Settings {
+        let [cycles, heap, io, waits, pid_namespace] =
+            self.settings.each_ref().map(|slot| slot.load(Relaxed));
+        Settings {
+            clock: if cycles != 0 { Clock::Cycles } else { Clock::Monotonic },
+            heap_interval: heap.checked_sub(1),
+            io: io != 0,
+            wait_threshold: waits.checked_sub(1),
+            pid_namespace,
+        }
+    }
+}
+
+/// What is to be traced, and how.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Settings {
+    /// What stamps the records.
+    pub clock: Clock,
+    /// For heap tracing, the mean bytes between samples; 0 records every block. A block is
+    /// sampled as if it had one byte more, so that empty blocks have a chance.
+    pub heap_interval: Option<u64>,
+    /// Whether I/O is traced.
+    pub io: bool,
+    /// For lock tracing, the shortest wait to record, in ticks. With 0, taking a free lock counts.
+    pub wait_threshold: Option<u64>,
+    /// The inode of the collector's pid namespace. Processes in another are not traced.
+    pub pid_namespace: u64,
+}
+
+/// How far a lane has been written and read, in words. Both positions wrap.
+#[repr(C, align(64))]
+pub struct Lane {
+    /// The end of the last whole record.
+    pub head: AtomicU32,
+    /// The end of the last record read.
+    pub tail: AtomicU32,
+    /// Not 0 while the writer sleeps on `tail`, for room.
+    pub waiting: AtomicU32,
+}
+
+/// A lane and its words. A record that begins near the end runs on into spare words, and so is
+/// never in two pieces.
+#[derive(Clone, Copy)]
+pub struct Ring<'a> {
+    /// Its positions.
+    pub lane: &'a Lane,
+    words: &'a [AtomicU64],
+}
+
+impl<'a> Ring<'a> {
+    /// How many unread words it can hold.
+    #[inline]
+    pub fn capacity(&self) -> u32 {
+        (self.words.len() - MAX_RECORD_WORDS) as u32
+    }
+
+    /// The words of the record at a position, and some more.
+    #[inline]
+    pub fn at(&self, position: u32) -> &'a [AtomicU64; MAX_RECORD_WORDS] {
+        let start = (position & (self.capacity() - 1)) as usize;
+        self.words[start..].first_chunk().expect("spare words follow the ring")
+    }
+}
