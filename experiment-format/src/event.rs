@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{StackId, ThreadId};
+use crate::{Blocks, IoOperation, StackId, ThreadId};
 
 /// How many values an event can hold.
 pub const MAX_VALUES: usize = 4;
@@ -36,6 +36,27 @@ pub enum EventKind {
         /// What it counts in.
         unit: Unit,
     },
+    /// Values: bytes, how many blocks of equal size they make up, then the address. The count is 1
+    /// unless blocks were sampled.
+    Heap {
+        /// Which blocks.
+        blocks: Blocks,
+        /// Whether each event is a random sample, weighted so that sums are unbiased.
+        sampled: bool,
+    },
+    /// A point on the curve of a process's memory, without a stack. Values: the bytes in live
+    /// blocks, then the resident bytes as last seen, or 0.
+    HeapSize,
+    /// Stamped at the call's end. Values: nanoseconds, bytes, then the
+    /// [`DescriptorId`](crate::DescriptorId).
+    Io {
+        /// What the calls did.
+        operation: IoOperation,
+        /// Whether they failed.
+        failed: bool,
+    },
+    /// Stamped at the wait's end. Values: nanoseconds, then the [`LockId`](crate::LockId).
+    Sync,
 }
 
 impl EventKind {
@@ -43,14 +64,17 @@ impl EventKind {
     pub fn width(&self) -> usize {
         match self {
             Self::Cpu | Self::Counter { .. } => 1,
-            Self::Wait => 2,
+            Self::Wait | Self::HeapSize | Self::Sync => 2,
+            Self::Heap { .. } | Self::Io { .. } => 3,
         }
     }
 
     /// How many of the leading values are amounts, and so are summed into the totals.
     pub fn amounts(&self) -> usize {
         match self {
-            Self::Cpu | Self::Counter { .. } | Self::Wait => 1,
+            Self::Cpu | Self::Counter { .. } | Self::Wait | Self::Sync => 1,
+            Self::Heap { .. } | Self::Io { .. } => 2,
+            Self::HeapSize => 0,
         }
     }
 }

@@ -29,7 +29,11 @@ ids! {
     /// Names a call stack by its innermost [`StackNode`](crate::StackNode).
     StackId,
     /// Names a series of events of one [`EventKind`](crate::EventKind).
-    StreamId
+    StreamId,
+    /// Names a [`Descriptor`](crate::Descriptor).
+    DescriptorId,
+    /// Names a [`Lock`](crate::Lock).
+    LockId
 }
 
 impl StackId {

@@ -14,16 +14,18 @@ mod ids;
 mod reader;
 mod record;
 mod totals;
+mod trace;
 mod writer;
 
 pub use directory::{Experiment, FORMAT_VERSION};
 pub use error::Error;
 pub use event::{Event, EventKind, MAX_VALUES, Unit, WaitReason};
-pub use ids::{FrameId, ObjectId, ProcessId, StackId, StreamId, ThreadId};
+pub use ids::{DescriptorId, FrameId, LockId, ObjectId, ProcessId, StackId, StreamId, ThreadId};
 pub use reader::{EventChunk, EventFile, Recording, State};
 pub use record::{
     End, Frame, Header, Host, Identity, LoadObject, Marker, Outcome, Pause, Process, SamplePoint, StackNode,
     Thread, Usage,
 };
 pub use totals::StackTotal;
+pub use trace::{Blocks, Descriptor, IoOperation, Lock, LockKind};
 pub use writer::Writer;

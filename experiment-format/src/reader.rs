@@ -9,8 +9,8 @@ use crate::directory::{has_writer, open_regular};
 use crate::record::Record;
 use crate::totals::Totals;
 use crate::{
-    End, Error, Event, EventKind, Frame, Header, LoadObject, Pause, Process, SamplePoint, StackId, StackNode,
-    StackTotal, StreamId, Thread, codec, columns,
+    Descriptor, End, Error, Event, EventKind, Frame, Header, LoadObject, Lock, Pause, Process, SamplePoint,
+    StackId, StackNode, StackTotal, StreamId, Thread, codec, columns,
 };
 
 /// How far a recording got.
@@ -42,8 +42,13 @@ pub struct Recording {
     pub threads: Vec<Thread>,
     /// Distinct frames.
     pub frames: Vec<Frame>,
-    /// The tree of stacks. Entry 0 stands for [`StackId::EMPTY`] and has no valid frame.
+    /// The tree of stacks. Entry 0 stands for [`StackId::EMPTY`] and has no valid frame. One stack
+    /// may have several entries.
     pub stacks: Vec<StackNode>,
+    /// What I/O calls acted on.
+    pub descriptors: Vec<Descriptor>,
+    /// What threads waited for.
+    pub locks: Vec<Lock>,
     /// Snapshots of resource usage, in order.
     pub sample_points: Vec<SamplePoint>,
     /// When recording was paused.
@@ -124,6 +129,16 @@ impl Recording {
                 self.stacks.get(parent.index())?;
                 self.stacks.push(StackNode { parent, frame });
             }
+            Record::Descriptor(descriptor) => {
+                self.processes.get(descriptor.process.index())?;
+                self.descriptors.push(descriptor);
+            }
+            Record::Lock(lock) => {
+                self.processes.get(lock.process.index())?;
+                lock.global
+                    .is_none_or(|(object, _)| object.index() < self.objects.len())
+                    .then(|| self.locks.push(lock))?;
+            }
             Record::SamplePoint(point) => self.sample_points.push(point),
             Record::Pause(start) => self.pauses.push(Pause { start, end: None }),
             Record::Resume(time) => self.pauses.last_mut()?.end = Some(time),
@@ -201,11 +216,21 @@ impl EventFile<'_> {
 
     /// Replaces the contents of `events` with those of a chunk, and returns their stream.
     pub fn read(&self, chunk: &EventChunk, events: &mut Vec<Event>) -> Result<StreamId, Error> {
-        let Recording { streams, threads, stacks, events_path, .. } = self.recording;
-        let defined =
-            |event: &Event| event.thread.index() < threads.len() && event.stack.index() < stacks.len();
+        let Recording { streams, threads, stacks, descriptors, locks, events_path, .. } = self.recording;
+        let defined = |kind: &EventKind, event: &Event| {
+            let refers_well = match kind {
+                EventKind::Io { .. } => event.values[2] < descriptors.len() as u64,
+                EventKind::Sync => event.values[1] < locks.len() as u64,
+                _ => true,
+            };
+            refers_well && event.thread.index() < threads.len() && event.stack.index() < stacks.len()
+        };
         (chunk.0.read(&self.file).and_then(|bytes| columns::decode(&bytes, events)))
-            .filter(|stream| stream.index() < streams.len() && events.iter().all(defined))
+            .filter(|stream| {
+                streams
+                    .get(stream.index())
+                    .is_some_and(|kind| events.iter().all(|event| defined(kind, event)))
+            })
             .ok_or_else(|| Error::Damaged(events_path.clone(), "a chunk of events is unreadable"))
     }
 }

@@ -9,7 +9,9 @@ use std::time::UNIX_EPOCH;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{EventKind, FrameId, ObjectId, ProcessId, StackId, StackTotal, StreamId, ThreadId};
+use crate::{
+    Descriptor, EventKind, FrameId, Lock, ObjectId, ProcessId, StackId, StackTotal, StreamId, ThreadId,
+};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Record {
@@ -30,6 +32,8 @@ pub(crate) enum Record {
     Total(StreamId, StackTotal),
     /// Also holds the final length of the event file, so that a cut one is noticed.
     End(End, u64),
+    Descriptor(Descriptor),
+    Lock(Lock),
 }
 
 /// What was run, where, and how it was recorded.

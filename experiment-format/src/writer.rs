@@ -9,11 +9,15 @@ use crate::columns::{self, MAX_BATCH};
 use crate::record::Record;
 use crate::totals::Totals;
 use crate::{
-    End, Event, EventKind, Frame, FrameId, Header, LoadObject, ObjectId, Process, ProcessId, SamplePoint,
-    StackId, StackNode, StackTotal, StreamId, Thread, ThreadId, chunk, codec,
+    Descriptor, DescriptorId, End, Event, EventKind, Frame, FrameId, Header, LoadObject, Lock, LockId,
+    ObjectId, Process, ProcessId, SamplePoint, StackId, StackNode, StackTotal, StreamId, Thread, ThreadId,
+    chunk, codec,
 };
 
 const LOG_CHUNK_BYTES: usize = 256 << 10;
+/// Deep and varied recursion makes new stacks without end. Past this many, the writer forgets
+/// them, and defines again those that recur.
+const MAX_REMEMBERED_STACKS: usize = 3 << 20;
 
 struct Stream {
     kind: EventKind,
@@ -36,7 +40,11 @@ pub struct Writer {
     stacks: FxHashMap<StackNode, StackId>,
     objects: u32,
     processes: u32,
-    threads: u32,
+    /// The image of each thread.
+    threads: Vec<ProcessId>,
+    stack_count: u32,
+    descriptors: u32,
+    locks: u32,
 }
 
 fn next(count: &mut u32) -> u32 {
@@ -58,7 +66,10 @@ impl Writer {
             stacks: FxHashMap::default(),
             objects: 0,
             processes: 0,
-            threads: 0,
+            threads: Vec::new(),
+            stack_count: 0,
+            descriptors: 0,
+            locks: 0,
         };
         writer.put(&Record::Header(Box::new(header)));
         writer.flush()?;
@@ -86,8 +97,14 @@ impl Writer {
 
     /// Defines a thread.
     pub fn thread(&mut self, thread: Thread) -> ThreadId {
+        self.threads.push(thread.process);
         self.put(&Record::Thread(thread));
-        ThreadId(next(&mut self.threads))
+        ThreadId(self.threads.len() as u32 - 1)
+    }
+
+    /// The image that a thread of this writer runs in.
+    pub fn process_of(&self, thread: ThreadId) -> ProcessId {
+        self.threads[thread.index()]
     }
 
     /// Renames a thread.
@@ -98,6 +115,18 @@ impl Writer {
     /// Notes when a thread ended.
     pub fn thread_end(&mut self, thread: ThreadId, time: u64) {
         self.put(&Record::ThreadEnd(thread, time));
+    }
+
+    /// Defines something that I/O calls act on.
+    pub fn descriptor(&mut self, descriptor: Descriptor) -> DescriptorId {
+        self.put(&Record::Descriptor(descriptor));
+        DescriptorId(next(&mut self.descriptors))
+    }
+
+    /// Defines something that threads wait for.
+    pub fn lock(&mut self, lock: Lock) -> LockId {
+        self.put(&Record::Lock(lock));
+        LockId(next(&mut self.locks))
     }
 
     /// The id of a frame, which is defined on first use.
@@ -112,9 +141,13 @@ impl Writer {
 
     /// The id of the stack in which `parent` calls `frame`, which is defined on first use.
     pub fn call(&mut self, parent: StackId, frame: FrameId) -> StackId {
-        let fresh = StackId(self.stacks.len() as u32 + 1);
+        if self.stacks.len() == MAX_REMEMBERED_STACKS {
+            self.stacks.clear();
+        }
+        let fresh = StackId(self.stack_count + 1);
         let id = *self.stacks.entry(StackNode { parent, frame }).or_insert(fresh);
         if id == fresh {
+            self.stack_count += 1;
             self.put(&Record::Stack(id.0 - parent.0, frame));
         }
         id

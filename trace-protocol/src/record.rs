@@ -117,7 +117,8 @@ pub enum Record {
     Io { operation: IoOperation, failed: bool, number: u32, ticks: u64, bytes: u64 },
     /// A wait has ended. Frames.
     Wait { kind: LockKind, address: u64, ticks: u64 },
-    /// Process `pid` starts a program, at the earliest at `since`. Text: the program.
+    /// Process `pid` starts a program, which may already have reported if that was after `since`.
+    /// Text: the program.
     Exec { stage: ExecStage, pid: u32, since: u64 },
 }
 

@@ -59,10 +59,6 @@ hooks! { Always, detour, None;
     };
 }
 
-fn now() -> u64 {
-    session::get().map_or(0, |session| session.settings.clock.now().ticks)
-}
-
 fn report(stage: ExecStage, pid: u32, since: u64, program: usize) {
     if let Some(session) = session::get().filter(|session| session.region.header.is_read()) {
         with_recorder(session, |recorder| {
@@ -112,16 +108,16 @@ fn holding(purpose: usize, memory: Option<Changed>, real: impl FnOnce() -> usize
 fn exec(real: &Hook, mut arguments: [usize; 6], program: usize, index: usize) -> usize {
     let (real, pid) = (real.next(), sys::pid());
     // Said before looking: a collector that is leaving then either is seen to be gone, or waits.
-    report(ExecStage::Expected, pid, now(), program);
+    report(ExecStage::Expected, pid, u64::MAX, program);
     fence(SeqCst);
     let (stage, changed) = prepare(arguments[index]);
     if stage != ExecStage::Expected {
-        report(stage, pid, now(), program);
+        report(stage, pid, u64::MAX, program);
     }
     arguments[index] = changed.as_ref().map_or(arguments[index], |changed| changed.address);
     // SAFETY: the program's own call.
     let result = holding(0, changed, || unsafe { invoke(real, arguments) });
-    report(ExecStage::Failed, pid, now(), 0);
+    report(ExecStage::Failed, pid, u64::MAX, 0);
     result
 }
 
@@ -147,7 +143,8 @@ fn exec_list(call: Call<'_>, real: &Hook, with_environment: bool) -> usize {
 
 fn spawn(call: Call<'_>) -> usize {
     let real = call.hook.next();
-    let ([pid_out, program, actions, attributes, list, given], since) = (call.frame.arguments, now());
+    let [pid_out, program, actions, attributes, list, given] = call.frame.arguments;
+    let since = session::get().map_or(0, |session| session.settings.clock.now().ticks);
     let (stage, changed) = prepare(given);
     let environment = changed.as_ref().map_or(given, |changed| changed.address);
     let mut pid = 0_u32;
@@ -173,6 +170,6 @@ fn prepare_shell(call: Call<'_>) {
         unsafe { environ = changed.address };
     }
     if stage == ExecStage::Untraced {
-        report(stage, 0, now(), c"/bin/sh".as_ptr() as usize);
+        report(stage, 0, u64::MAX, c"/bin/sh".as_ptr() as usize);
     }
 }

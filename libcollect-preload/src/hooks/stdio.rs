@@ -123,8 +123,8 @@ fn items(call: Call<'_>, operation: IoOperation, size: usize, stream: usize) -> 
 }
 
 fn get_line(call: Call<'_>, stream: usize) -> usize {
-    // SAFETY: the result is null, or the line.
     get(Timed::forward(call), stream, |line| {
+        // SAFETY: the result is null, or the line.
         (line.result != 0).then(|| unsafe { sys::bytes_of(line.result) }.len())
     })
 }
