@@ -171,6 +171,19 @@ impl Writer {
         }
     }
 
+    /// Adds several events to a stream of this writer.
+    pub fn events(&mut self, stream: StreamId, mut events: &[Event]) {
+        while !events.is_empty() {
+            let batch = &mut self.streams[stream.index()].batch;
+            let (now, later) = events.split_at(events.len().min(MAX_BATCH - batch.len()));
+            batch.extend_from_slice(now);
+            if batch.len() == MAX_BATCH {
+                self.write_batch(stream);
+            }
+            events = later;
+        }
+    }
+
     /// Adds a snapshot of resource usage.
     pub fn sample_point(&mut self, point: SamplePoint) {
         self.put(&Record::SamplePoint(point));

@@ -58,10 +58,8 @@ details! {
         Open,
         /// Ends a descriptor.
         Close,
-        /// Acts on a descriptor in another way.
-        Control,
-        /// Acts on a path; its description serves this one call.
-        Path,
+        /// Anything else.
+        Other,
     }
 
     /// What a thread waits for.
@@ -247,7 +245,7 @@ mod tests {
             Record::Free { address: 1, release: Release::Resize },
             Record::Restore { address: 1 },
             Record::Describe { number: 1, descriptor: -1 },
-            Record::Io { operation: IoOperation::Path, failed: true, number: 1, ticks: 2, bytes: 3 },
+            Record::Io { operation: IoOperation::Other, failed: true, number: 1, ticks: 2, bytes: 3 },
             Record::Wait { kind: LockKind::Futex, address: 1, ticks: 2 },
             Record::Exec { stage: ExecStage::Untraced, pid: 1, since: 2 },
         ];

@@ -185,7 +185,7 @@ fn pcs(analysis: &Analysis, settings: &Settings) -> Result<Items> {
     Ok(Items { profile, labels, functions: keys.values.iter().map(|key| key.0).collect() })
 }
 
-fn line_name(lines: &Lines, line: Line) -> String {
+pub fn line_name(lines: &Lines, line: Line) -> String {
     format!("line {} in \"{}\"", line.number, file_name(&lines.files.values[line.file]))
 }
 

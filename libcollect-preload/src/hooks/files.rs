@@ -1,6 +1,6 @@
 //! The calls that make, end and control descriptors, and those that act on paths.
 
-use erprof_trace_protocol::IoOperation::{Control, Open, Path};
+use erprof_trace_protocol::IoOperation::{Open, Other};
 use libc::AT_FDCWD;
 
 use super::io::{self, Timed};
@@ -42,19 +42,19 @@ hooks! { Io, plain, None;
     | flock | lockf | lockf64 | listen | shutdown => control;
     lseek | lseek64 => |call| {
         let timed = Timed::forward(call);
-        timed.report(Control, Subject::Descriptor(call.int(0)), (timed.result as isize != -1).then_some(0))
+        timed.report(Other, Subject::Descriptor(call.int(0)), (timed.result as isize != -1).then_some(0))
     };
     connect | bind => |call| {
         let (timed, socket) = (Timed::forward(call), call.int(0));
         // The socket now has an address to be named after; or, if it is still connecting, will have.
         PROCESS.descriptors.forget(socket..=socket);
-        timed.report(Control, Subject::Descriptor(socket), timed.status());
+        timed.report(Other, Subject::Descriptor(socket), timed.status());
         if timed.status().is_none() {
             PROCESS.descriptors.forget(socket..=socket);
         }
         timed.result
     };
-    sync => |call| Timed::forward(call).report(Path, NAMELESS, Some(0));
+    sync => |call| Timed::forward(call).report(Other, NAMELESS, Some(0));
     msync => |call| on_path(call, NAMELESS);
     mkdir | rmdir | unlink | remove | rename | truncate | truncate64
         => |call| on_path(call, Subject::Path(AT_FDCWD, call.argument(0)));
@@ -88,10 +88,10 @@ fn create_pair(call: Call<'_>, pair: usize) -> usize {
 
 fn control(call: Call<'_>) -> usize {
     let timed = Timed::forward(call);
-    timed.report(Control, Subject::Descriptor(call.int(0)), timed.status())
+    timed.report(Other, Subject::Descriptor(call.int(0)), timed.status())
 }
 
 fn on_path(call: Call<'_>, path: Subject) -> usize {
     let timed = Timed::forward(call);
-    timed.report(Path, path, timed.status())
+    timed.report(Other, path, timed.status())
 }

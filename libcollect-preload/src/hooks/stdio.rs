@@ -1,7 +1,7 @@
 //! C streams. libc's own reads and writes beneath them pass through no hook, so a stream's calls
 //! count the bytes that the program gave or got.
 
-use erprof_trace_protocol::IoOperation::{self, Control, Read, Write};
+use erprof_trace_protocol::IoOperation::{self, Other, Read, Write};
 use libc::AT_FDCWD;
 
 use super::files::{NAMELESS, opened};
@@ -39,11 +39,11 @@ hooks! { Io, plain, None;
     fflush | fflush_unlocked | fseek | fseeko | fseeko64 | fsetpos | fsetpos64 => |call| {
         let timed = Timed::forward(call);
         match call.argument(0) {
-            0 => timed.report(Control, NAMELESS, timed.status()),
-            stream => report(timed, Control, stream, timed.status()),
+            0 => timed.report(Other, NAMELESS, timed.status()),
+            stream => report(timed, Other, stream, timed.status()),
         }
     };
-    rewind => |call| report(Timed::forward(call), Control, call.argument(0), Some(0));
+    rewind => |call| report(Timed::forward(call), Other, call.argument(0), Some(0));
 
     fread | fread_unlocked => |call| items(call, Read, call.argument(1), call.argument(3));
     __fread_chk | __fread_unlocked_chk => |call| items(call, Read, call.argument(2), call.argument(4));
