@@ -1,51 +1,144 @@
 //! Heap, I/O and lock tracing, through a library that is preloaded into the target.
+//!
+//! ```text
+//! hooks ─► lanes in shared memory ─► intake ─► images ─► sink ─► the recording
+//! ```
 
-use std::ffi::OsString;
-use std::path::Path;
+mod descriptors;
+mod heap;
+mod images;
+mod intake;
+mod launches;
+mod library;
+mod options;
+mod shared;
+mod sink;
+mod stacks;
+mod timebase;
 
-use anyhow::Result;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+use std::thread::JoinHandle;
 
+use anyhow::{Context, Result};
+use erprof_trace_protocol::{Settings, futex, variables};
+pub use options::TraceOptions;
+
+use self::images::Images;
+use self::intake::Intake;
+use self::library::Library;
+use self::shared::Shared;
+use self::sink::Sink;
+use self::timebase::Timebase;
 use crate::link::Link;
 use crate::procfs::Pid;
 
-#[derive(clap::Args, Debug, Default)]
-pub struct TraceOptions {}
+/// Does nothing, unless something is to be traced or the target uses the collector API.
+pub struct Tracer(Option<Preload>);
 
-impl TraceOptions {
-    pub fn is_on(&self) -> bool {
-        false
-    }
-
-    /// For `-n`, `-v` and the experiment's header.
-    pub fn describe(&self) -> Vec<(String, String)> {
-        Vec::new()
-    }
+struct Preload {
+    options: TraceOptions,
+    library: Library,
+    shared: Shared,
+    timebase: Timebase,
+    target: Option<(Pid, PathBuf)>,
+    stop: Arc<AtomicBool>,
+    intake: Option<JoinHandle<()>>,
 }
 
-pub struct Tracer {}
-
 impl Tracer {
-    /// Called before the fork, so it must start no thread.
-    pub fn prepare(_options: &TraceOptions, _imports_api: bool) -> Result<Self> {
-        Ok(Self {})
+    /// Called on the main thread. That is before the fork, so it must start no other.
+    pub fn prepare(options: &TraceOptions, imports_api: bool) -> Result<Self> {
+        if !options.is_on() && !imports_api {
+            return Ok(Self(None));
+        }
+        let timebase = Timebase::new();
+        let settings = Settings {
+            clock: timebase.clock,
+            heap_interval: options.heap_interval(),
+            io: options.io(),
+            wait_threshold: options.wait_threshold().map(|threshold| timebase.ticks(threshold)),
+            pid_namespace: Path::new("/proc/self/ns/pid").metadata().map_or(0, |namespace| namespace.ino()),
+        };
+        Ok(Self(Some(Preload {
+            options: *options,
+            library: Library::unpack().context("cannot unpack the tracing library")?,
+            shared: Shared::create(settings).context("cannot make the shared memory for tracing")?,
+            timebase,
+            target: None,
+            stop: Arc::default(),
+            intake: None,
+        })))
     }
 
     /// What to add to the target's environment.
     pub fn environment(&self) -> Vec<(OsString, OsString)> {
-        Vec::new()
+        let Some(Preload { library, shared, .. }) = &self.0 else { return Vec::new() };
+        let extend = |(name, item): (&str, &[u8])| {
+            let mut list = OsStr::from_bytes(item).to_owned();
+            if let Some(rest) = std::env::var_os(name).filter(|rest| !rest.is_empty()) {
+                list.extend([OsStr::new(":"), &rest]);
+            }
+            (name.into(), list)
+        };
+        variables(library.path.as_os_str().as_bytes(), shared.address.to_string().as_bytes())
+            .map(extend)
+            .into()
     }
 
     /// Called before the target's exec.
-    pub fn expect(&mut self, _pid: Pid, _program: &Path) {}
+    pub fn expect(&mut self, pid: Pid, program: &Path) {
+        if let Some(preload) = &mut self.0 {
+            preload.target = Some((pid, program.to_owned()));
+        }
+    }
 
     /// Called just after the target's exec.
-    pub fn start(&mut self, _link: Link) -> Result<()> {
+    pub fn start(&mut self, link: Link) -> Result<()> {
+        let Some(preload) = &mut self.0 else { return Ok(()) };
+        let timebase = preload.timebase.counting_from(link.clock.origin);
+        let mut images = Images::new(Sink::new(link, &preload.options), timebase, preload.options);
+        if let Some((pid, program)) = preload.target.take() {
+            images.launches.expect_target(pid, program, &images.sink);
+        }
+        let (intake, stop) = (Intake::new(preload.shared.region, images), preload.stop.clone());
+        preload.intake =
+            Some(std::thread::Builder::new().name("trace intake".into()).spawn(move || intake.run(&stop))?);
         Ok(())
     }
 
-    pub fn set_paused(&mut self, _paused: bool) {}
+    pub fn set_paused(&mut self, paused: bool) {
+        if let Some(preload) = &self.0 {
+            preload.shared.region.header.paused.store(paused.into(), SeqCst);
+        }
+    }
 
     /// Turns the hooks off, takes in the last events and drops the link. It runs on a thread of its
     /// own, so that the link is still answered. It is also called if `start` never was.
-    pub fn finish(self) {}
+    pub fn finish(self) {
+        drop(self);
+    }
+}
+
+impl Drop for Preload {
+    fn drop(&mut self) {
+        self.stop.store(true, SeqCst);
+        let header = &self.shared.region.header;
+        header.asleep.store(0, SeqCst);
+        futex::wake(&header.asleep);
+        if let Some(Err(panic)) = self.intake.take().map(JoinHandle::join) {
+            std::panic::resume_unwind(panic);
+        }
+        shared::close(self.shared.region);
+    }
+}
+
+/// A zombie counts, and is noticed when it has been reaped.
+fn is_alive(pid: Pid) -> bool {
+    pid > 0 && nix::sys::signal::kill(nix::unistd::Pid::from_raw(pid), None) != Err(nix::errno::Errno::ESRCH)
 }

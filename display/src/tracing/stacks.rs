@@ -132,7 +132,7 @@ fn list(analysis: &Analysis, settings: &Settings, listing: Listing) -> Result<Ta
     prose.pop();
     let cut = (rows.len() < stacks.len().min(settings.limit))
         .then(|| format!("Only the first {} are listed; a filter reaches the others", rows.len()));
-    let column = |&Metric { ref name, ref title, .. }| Column { key: name.clone(), ..Column::new(title) };
+    let column = |Metric { name, title, .. }: &Metric| Column { key: name.clone(), ..Column::new(title) };
     Ok(Table {
         title: [summary].into_iter().chain(note).chain(cut).collect(),
         layout: Layout::Prose(prose),

@@ -1,0 +1,217 @@
+//! What records do to the state of the traced processes, and which events they become.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
+
+use erprof_format::{Event, IoOperation, Lock, LockId, LockKind, ProcessId, StackId, ThreadId};
+use erprof_trace_protocol::{self as protocol, Entry, Record};
+use rustc_hash::FxHashMap;
+
+use super::TraceOptions;
+use super::descriptors::Descriptors;
+use super::heap::Heap;
+use super::launches::Launches;
+use super::sink::{Sink, Stream};
+use super::stacks::{LastStack, Module, Space};
+use super::timebase::Timebase;
+use crate::procfs::{Pid, TaskId};
+
+/// One program in one process.
+struct Image {
+    /// As the target numbers images.
+    number: u32,
+    pid: Pid,
+    /// Nothing if `-F` leaves it out.
+    traced: Option<Traced>,
+}
+
+struct Traced {
+    process: ProcessId,
+    space: Space,
+    heap: Option<Heap>,
+    descriptors: Descriptors,
+    locks: FxHashMap<(LockKind, u64), LockId>,
+}
+
+/// The thread that writes a lane.
+pub struct Author {
+    /// Where its image is kept, for as long as that has this number.
+    slot: usize,
+    image: u32,
+    thread: Option<ThreadId>,
+    stack: LastStack,
+}
+
+pub struct Images {
+    pub sink: Sink,
+    pub timebase: Timebase,
+    pub launches: Launches,
+    options: TraceOptions,
+    slots: Vec<Option<Image>>,
+    slots_by_pid: FxHashMap<Pid, usize>,
+}
+
+fn text_of(entry: &Entry) -> PathBuf {
+    OsString::from_vec(entry.text().collect()).into()
+}
+
+impl Images {
+    pub fn new(sink: Sink, timebase: Timebase, options: TraceOptions) -> Self {
+        Self {
+            sink,
+            timebase,
+            launches: Launches::default(),
+            options,
+            slots: Vec::new(),
+            slots_by_pid: FxHashMap::default(),
+        }
+    }
+
+    pub fn pids(&self) -> impl Iterator<Item = Pid> {
+        self.slots_by_pid.keys().copied()
+    }
+
+    /// Whether the author's image is still running.
+    pub fn knows(&self, author: &Author) -> bool {
+        self.slots[author.slot].as_ref().is_some_and(|image| image.number == author.image)
+    }
+
+    /// The process has exited, or has become another program.
+    pub fn end(&mut self, pid: Pid) {
+        let image = self.slots_by_pid.remove(&pid).and_then(|slot| self.slots[slot].take());
+        if let Some(heap) = image.and_then(|image| image.traced?.heap) {
+            heap.close(&mut self.sink);
+        }
+    }
+
+    pub fn tick(&mut self) {
+        for heap in self.slots.iter_mut().filter_map(|image| image.as_mut()?.traced.as_mut()?.heap.as_mut()) {
+            heap.tick(self.timebase.now(), &mut self.sink);
+        }
+    }
+
+    #[cold]
+    fn introduce(&mut self, entry: &Entry, number: u32, task: TaskId, own_allocator: bool) -> Author {
+        let (executable, pid) = (text_of(entry), task.pid);
+        let time = self.timebase.time(entry.stamp.ticks);
+        let thread =
+            self.sink.is_wanted().then(|| self.sink.link.identify(task, time, &executable)).flatten();
+        let author = |slot| Author { slot, image: number, thread, stack: LastStack::default() };
+        if let Some(known) =
+            self.slots_by_pid.get(&pid).map(|&slot| author(slot)).filter(|known| self.knows(known))
+        {
+            return known;
+        }
+        self.end(pid);
+        self.launches.arrive(pid, entry.stamp.ticks);
+        let interval = self.options.heap_interval();
+        if own_allocator && interval.is_some() && thread.is_some() {
+            self.launches.excuse(&executable, "heap calls", "it has a malloc of its own", &self.sink);
+        }
+        let traced = thread.map(|thread| Traced {
+            process: self.sink.link.catalog.lock().writer.process_of(thread),
+            space: Space::default(),
+            heap: interval.filter(|_| !own_allocator).map(|interval| Heap::new(pid, thread, interval)),
+            descriptors: Descriptors::default(),
+            locks: FxHashMap::default(),
+        });
+        let slot = self.slots.iter().position(Option::is_none).unwrap_or_else(|| {
+            self.slots.push(None);
+            self.slots.len() - 1
+        });
+        self.slots[slot] = Some(Image { number, pid, traced });
+        self.slots_by_pid.insert(pid, slot);
+        author(slot)
+    }
+
+    /// Acts on a record of the lane that `author` writes, unless it is out of place there.
+    #[inline]
+    pub fn apply(&mut self, author: &mut Option<Author>, entry: &Entry) -> Option<()> {
+        if let Record::Thread { image, pid, tid, own_allocator } = entry.record {
+            *author = Some(self.introduce(
+                entry,
+                image,
+                TaskId { pid: pid as Pid, tid: tid as Pid },
+                own_allocator,
+            ));
+            return Some(());
+        }
+        let Self { sink, timebase, launches, slots, .. } = self;
+        let author = author.as_mut()?;
+        let image = slots[author.slot].as_mut().filter(|image| image.number == author.image)?;
+        let time = timebase.time(entry.stamp.ticks);
+        if let Record::Exec { stage, pid, since } = entry.record {
+            launches.note(stage, pid as Pid, since, time, text_of(entry));
+        }
+        let (Some(thread), Some(Traced { process, space, heap, descriptors, locks })) =
+            (author.thread, &mut image.traced)
+        else {
+            return Some(());
+        };
+        let on = |stack| Event { time, thread, cpu: entry.stamp.cpu.into(), stack, values: [0; 4] };
+        let mut with_stack = |space: &mut Space, sink: &Sink| {
+            author.stack.amend(entry)?;
+            Some(on(author.stack.id(space, *process, &sink.link.catalog)))
+        };
+        match entry.record {
+            Record::Allocate { address, size } => {
+                heap.as_mut()?.allocate(with_stack(space, sink)?, address, size, sink)
+            }
+            Record::Free { address, release } => {
+                heap.as_mut()?.free(on(StackId::EMPTY), address, release, sink)
+            }
+            Record::Restore { address } => heap.as_mut()?.restore(on(StackId::EMPTY), address, sink),
+            Record::Io { operation, failed, number, ticks, bytes } => {
+                let descriptor = descriptors.id(number, *process, &sink.link.catalog);
+                let values = [timebase.duration(ticks), bytes, descriptor.0.into(), 0];
+                sink.put(
+                    Stream::Io(stored_operation(operation), failed),
+                    Event { values, ..with_stack(space, sink)? },
+                );
+            }
+            Record::Wait { kind, address, ticks } => {
+                let kind = stored_kind(kind);
+                let lock = *locks.entry((kind, address)).or_insert_with(|| {
+                    let (global, mut catalog) = (space.place(address), sink.link.catalog.lock());
+                    global.inspect(|&(object, _)| catalog.archiver.need(object));
+                    catalog.writer.lock(Lock { kind, process: *process, address, global })
+                });
+                let values = [timebase.duration(ticks), lock.0.into(), 0, 0];
+                sink.put(Stream::Sync, Event { values, ..with_stack(space, sink)? });
+            }
+            Record::Frames => author.stack.amend(entry)?,
+            Record::Describe { number, descriptor } => {
+                descriptors.describe(number, descriptor, &text_of(entry), *process, &sink.link.catalog);
+            }
+            Record::Module { bias, start, end, own } => {
+                let object = (!own).then(|| sink.link.object(image.pid, &text_of(entry)));
+                space.map(Module { start, end, bias, object });
+            }
+            Record::Thread { .. } | Record::Leave | Record::Exec { .. } => {}
+        }
+        Some(())
+    }
+}
+
+fn stored_operation(operation: protocol::IoOperation) -> IoOperation {
+    match operation {
+        protocol::IoOperation::Read => IoOperation::Read,
+        protocol::IoOperation::Write => IoOperation::Write,
+        protocol::IoOperation::Open => IoOperation::Open,
+        protocol::IoOperation::Close => IoOperation::Close,
+        protocol::IoOperation::Other => IoOperation::Other,
+    }
+}
+
+fn stored_kind(kind: protocol::LockKind) -> LockKind {
+    match kind {
+        protocol::LockKind::Mutex => LockKind::Mutex,
+        protocol::LockKind::ReadWrite => LockKind::ReadWrite,
+        protocol::LockKind::Condition => LockKind::Condition,
+        protocol::LockKind::Semaphore => LockKind::Semaphore,
+        protocol::LockKind::Barrier => LockKind::Barrier,
+        protocol::LockKind::Join => LockKind::Join,
+        protocol::LockKind::Futex => LockKind::Futex,
+    }
+}

@@ -1,0 +1,112 @@
+//! Programs that have been started, but have not reported. Each that never does gets a notice.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use erprof_trace_protocol::ExecStage;
+use object::{Object, ObjectSection};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::sink::Sink;
+use crate::clock::{MILLISECOND, SECOND};
+use crate::procfs::Pid;
+
+/// No loader takes this long.
+const PATIENCE: u64 = 10 * SECOND;
+/// How long the end of a recording waits for a program that may still be opening the library.
+const LOADING: u64 = 100 * MILLISECOND;
+const MAX_NAMED: usize = 20;
+
+struct Launch {
+    program: PathBuf,
+    time: u64,
+    has_library: bool,
+}
+
+#[derive(Default)]
+pub struct Launches {
+    pending: FxHashMap<Pid, Launch>,
+    /// The stamp at which each process id last reported a new image.
+    arrivals: FxHashMap<Pid, u64>,
+    named: FxHashSet<PathBuf>,
+}
+
+/// What the file itself shows to stand in the way of a preload.
+fn obstacle(program: &Path) -> Option<&'static str> {
+    let file = program.metadata().ok().filter(|file| file.is_file())?;
+    let changes_user = file.mode() & libc::S_ISUID != 0 && file.uid() != nix::unistd::getuid().as_raw();
+    let changes_group = file.mode() & libc::S_ISGID != 0 && file.gid() != nix::unistd::getgid().as_raw();
+    if changes_user || changes_group {
+        return Some("it is setuid or setgid");
+    }
+    let bytes = crate::code::map(&std::fs::File::open(program).ok()?)?;
+    let elf = crate::code::Elf::parse(&*bytes).ok()?;
+    let names_loader = elf.sections().any(|section| section.name() == Ok(".interp"));
+    (!names_loader).then_some("it is statically linked")
+}
+
+impl Launches {
+    /// The user hears at once if the target itself is out of reach.
+    pub fn expect_target(&mut self, pid: Pid, program: PathBuf, sink: &Sink) {
+        let is_hopeless = obstacle(&program).is_some();
+        self.note(ExecStage::Expected, pid, u64::MAX, 0, program);
+        if is_hopeless {
+            self.give_up(pid, sink);
+        }
+    }
+
+    pub fn note(&mut self, stage: ExecStage, pid: Pid, since: u64, time: u64, program: PathBuf) {
+        if stage == ExecStage::Failed {
+            self.pending.remove(&pid);
+        } else if self.arrivals.get(&pid).is_none_or(|&arrival| arrival <= since) {
+            self.pending.insert(pid, Launch { program, time, has_library: stage == ExecStage::Expected });
+        }
+    }
+
+    /// A new image of this process has reported.
+    pub fn arrive(&mut self, pid: Pid, ticks: u64) {
+        self.pending.remove(&pid);
+        self.arrivals.insert(pid, ticks);
+    }
+
+    /// Those that can no longer be expected to report.
+    pub fn overdue(&self, now: u64) -> Vec<Pid> {
+        let late = |(&pid, launch): (&Pid, &Launch)| {
+            (now > launch.time + PATIENCE || !super::is_alive(pid)).then_some(pid)
+        };
+        self.pending.iter().filter_map(late).collect()
+    }
+
+    pub fn any_loading(&self, now: u64) -> bool {
+        let loading = |(&pid, launch): (&Pid, &Launch)| {
+            launch.has_library && now < launch.time + LOADING && super::is_alive(pid)
+        };
+        self.pending.iter().any(loading)
+    }
+
+    pub fn all(&self) -> Vec<Pid> {
+        self.pending.keys().copied().collect()
+    }
+
+    pub fn give_up(&mut self, pid: Pid, sink: &Sink) {
+        let Some(Launch { program, has_library, .. }) = self.pending.remove(&pid) else { return };
+        if !sink.is_wanted() {
+            return;
+        }
+        let reason = obstacle(&program).unwrap_or(match has_library {
+            true => "it did not load the tracing library; it may be statically linked or setuid",
+            false => "it ran as another user, in another namespace or under another collector",
+        });
+        self.excuse(&program, "heap, I/O and lock calls", reason, sink);
+    }
+
+    /// Says that some `calls` of a program are missing from the recording.
+    pub fn excuse(&mut self, program: &Path, calls: &str, reason: &str, sink: &Sink) {
+        if self.named.len() < MAX_NAMED || self.named.contains(program) {
+            self.named.insert(program.to_owned());
+            sink.notice(&format!("the {calls} of {program:?} could not be traced: {reason}"));
+        } else {
+            sink.notice("more programs could not be traced");
+        }
+    }
+}
