@@ -39,6 +39,8 @@ pub struct CpuAccount {
     pub used: u64,
     /// The longest sampling interval that it has run under.
     pub interval: u64,
+    /// The interval at which it was last probed.
+    pub probe_interval: u64,
     charged: u64,
     /// The kernel's last figure for its system time, and `used` at that moment.
     system_reading: Option<(u64, u64)>,
@@ -59,9 +61,11 @@ impl CpuAccount {
         }
     }
 
-    /// Takes the kernel's figure for system time, and tells whether it has grown.
-    pub fn read_system_time(&mut self, system: u64) -> bool {
-        system > self.system_reading.replace((system, self.used)).map_or(0, |(earlier, _)| earlier)
+    /// Takes the kernel's figure for system time, and tells how much that has grown.
+    pub fn read_system_time(&mut self, system: u64) -> u64 {
+        system.saturating_sub(
+            self.system_reading.replace((system, self.used)).map_or(0, |(earlier, _)| earlier),
+        )
     }
 
     /// The system time so far, if the thread has kept to the share that it had when last read.
@@ -118,16 +122,15 @@ impl CpuAccount {
             if blind_to_kernel { (unexplained - probed).min(carry / 2).max(unseen_system) } else { 0 };
         let sampled = share(&mut samples, self.owed() - probed - reserve);
         let rest = self.owed() - probed - sampled;
-        let named = rest.saturating_sub(carry);
-        let named_system = named.min(unseen_system);
+        let system_carry = if closing { 0 } else { carry.max(CARRIED_INTERVALS * self.probe_interval) };
+        let named_system = unseen_system.saturating_sub(system_carry);
+        let unsampled = (rest - unseen_system).saturating_sub(carry);
 
-        self.charged += probed + sampled + named;
+        self.charged += probed + sampled + named_system + unsampled;
         self.system_charged += probed_system + named_system;
         samples.append(&mut probes);
-        samples.extend([
-            now.named(Marker::SystemTime, named_system),
-            now.named(Marker::Unsampled, named - named_system),
-        ]);
+        samples
+            .extend([now.named(Marker::SystemTime, named_system), now.named(Marker::Unsampled, unsampled)]);
         samples.retain(|sample| sample.weight > 0);
         samples
     }

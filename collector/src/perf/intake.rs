@@ -4,16 +4,13 @@ use erprof_format::Marker;
 use erprof_unwind::{SP, Stop};
 
 use super::event::STACK_COPY_BYTES;
+use super::hidden::DEEP_INTERVALS;
 use super::record::{Kind, Record, Snapshot};
 use super::{Perf, SWITCH_WATCH_INTERVAL};
 use crate::accounts::{Place, Sample, Source};
-use crate::clock::SECOND;
 use crate::code::{AddressSpace, Mapping, StackCopy};
 use crate::procfs::{Region, TaskId};
 use crate::tasks::{Program, Run, Task, Tasks};
-
-/// How long a process is probed after one of its stacks was cut.
-const DEEP_PROBING: u64 = SECOND;
 
 impl Perf {
     pub(super) fn apply(
@@ -102,7 +99,7 @@ fn locate(tasks: &mut Tasks, id: TaskId, time: u64, snapshot: &Snapshot) -> Opti
         return Some((place, Source::Regular));
     }
     let image = tasks.images.get_mut(&id.pid)?;
-    image.probed_until = time + DEEP_PROBING;
+    image.probed_until = time + DEEP_INTERVALS * tasks.pace.interval;
     if (snapshot.stack.len() as u64) < STACK_COPY_BYTES {
         image.gaps.insert(outermost);
     }

@@ -3,6 +3,7 @@
 mod counters;
 mod event;
 mod feed;
+mod hidden;
 mod intake;
 mod pmu;
 mod record;
@@ -18,20 +19,20 @@ pub use counters::{Counter, listing};
 pub use event::STACK_COPY_BYTES;
 use event::{Code, Description};
 use feed::Feed;
+use hidden::HiddenTime;
+pub use hidden::SystemWatch;
 use record::{Kind, Record};
 use samplers::{Sampler, Samplers};
 
 use crate::accounts::{Place, Sample};
 use crate::clock::{self, Clock, MILLISECOND};
 use crate::options::Settings;
-use crate::probe::{Prober, Purpose};
+use crate::probe::Prober;
 use crate::procfs::{self, Pid, TaskId};
 use crate::tasks::{Books, Pace, Run, Tasks};
 
 /// How often sleeping threads are looked at when context switches are counted from their records.
 pub const SWITCH_WATCH_INTERVAL: u64 = MILLISECOND;
-/// For how many intervals of its CPU time a thread is probed after it gathered system time.
-const SYSTEM_PROBING: u64 = 50;
 
 /// Why perf events cannot be used.
 #[derive(Debug, thiserror::Error)]
@@ -68,6 +69,7 @@ pub struct Perf {
     feed: Feed,
     samplers: Samplers,
     sees_kernel: bool,
+    hidden: HiddenTime,
     /// Processes in the middle of an exec, with their new names.
     executing: FxHashMap<Pid, String>,
     /// Records read while attaching.
@@ -92,6 +94,7 @@ impl Perf {
             feed: Feed::open(&procfs::online_cpus(), ring_bytes)?,
             samplers: Samplers::new(clocks.chain(counters).collect(), sees_kernel),
             sees_kernel,
+            hidden: HiddenTime::default(),
             executing: FxHashMap::default(),
             early: Vec::new(),
             lost: 0,
@@ -168,41 +171,29 @@ impl Perf {
         self.samplers.run((!tasks.books.paused).then(|| tasks.pace.current()));
     }
 
-    /// Decides which threads hide time from us, and tells whether any does.
-    pub fn find_hidden_time(&self, tasks: &mut Tasks, now: u64) -> bool {
-        let interval = tasks.pace.interval;
-        let mut any = tasks.images.values().any(|image| image.probed_until > now);
-        for task in tasks.threads.values_mut().filter(|task| task.thread.is_some() && !self.sees_kernel) {
-            let used = task.account.used;
-            if used >= task.system_checked + interval / 2
-                && used >= task.probed_until
-                && task.account.unexplained() >= interval
-            {
-                task.check_system_time(SYSTEM_PROBING * interval);
-            }
-            any |= used < task.probed_until;
+    /// Catches up, and then probes for hidden time.
+    pub fn work(&mut self, tasks: &mut Tasks, prober: &mut Prober, clock: Clock) -> u64 {
+        let now = self.catch_up(tasks, clock);
+        if tasks.books.cpu.is_none() || tasks.books.paused {
+            self.hidden.deadline = None;
+            return now;
         }
-        any
+        if !self.sees_kernel {
+            hidden::look_for_system_time(tasks);
+        }
+        self.hidden.probe(tasks, prober, now);
+        now
     }
 
-    /// Probes the threads that hide time and were on a processor at the moment `due`.
-    pub fn probe(&self, tasks: &Tasks, prober: &mut Prober, due: u64) {
-        for task in tasks.threads.values().filter(|task| task.thread.is_some()) {
-            // Our own waking may have taken its processor.
-            let was_running = matches!(task.run, Run::Running(_))
-                || matches!(task.run, Run::Preempted(since) if since >= due);
-            let is_deep = || tasks.images.get(&task.id.pid).is_some_and(|image| image.probed_until > due);
-            if was_running && (task.account.used < task.probed_until || is_deep()) {
-                // If ptrace is refused, the time keeps its named row.
-                let _ = prober.interrupt(task, Purpose::Hidden, tasks.pace.interval);
-            }
-        }
+    /// When a probe is next due.
+    pub fn deadline(&self) -> Option<u64> {
+        self.hidden.deadline
     }
 
     /// Corrects what the records say by the kernel's own counts, which leave out stolen time.
     pub fn audit(&mut self, tasks: &mut Tasks, clock: Clock, counted_until: u64) {
         self.samplers.read_counters();
-        let (tick, system_probing) = (clock::kernel_tick(), SYSTEM_PROBING * tasks.pace.interval);
+        let tick = clock::kernel_tick();
         let is_out_of_step = std::mem::take(&mut self.is_out_of_step);
         let mut gone = Vec::new();
         for task in tasks.threads.values_mut() {
@@ -219,7 +210,7 @@ impl Perf {
                 .used
                 .clamp(schedule.cpu_time.saturating_sub(uncounted), schedule.cpu_time + tick);
             if !self.sees_kernel {
-                task.check_system_time(system_probing);
+                hidden::check_system_time(task);
             }
         }
         gone.into_iter().for_each(|tid| tasks.end_thread(tid, counted_until));

@@ -54,9 +54,6 @@ pub struct Recorder {
     meter: Meter,
     sleep_watch: Option<SleepWatch>,
     step: Timer,
-    /// Under perf: whether any thread is being probed, and when the next probe is due.
-    is_probing: bool,
-    probing: Timer,
     settling: Timer,
     /// The target's CPU time during pauses, and its total when the present one began.
     paused_cpu_time: u64,
@@ -93,8 +90,6 @@ impl Recorder {
             ),
             meter: Meter::default(),
             step: Timer::default(),
-            is_probing: false,
-            probing: Timer::default(),
             settling: Timer { deadline: SETTLE_INTERVAL },
             paused_cpu_time: 0,
             paused_at: 0,
@@ -144,9 +139,10 @@ impl Recorder {
 
     /// When [`work`](Self::work) next has something to do.
     pub fn deadline(&self) -> u64 {
-        let watch = self.sleep_watch.as_ref().filter(|_| !self.tasks.books.paused).map(|watch| watch.timer);
-        let timers = [Some(self.step), self.is_probing.then_some(self.probing), watch];
-        timers.into_iter().flatten().map(|timer| timer.deadline).min().unwrap_or(0)
+        let watch =
+            self.sleep_watch.as_ref().filter(|_| !self.tasks.books.paused).map(|watch| watch.timer.deadline);
+        let probe = if let Engine::Perf(perf) = &self.engine { perf.deadline() } else { None };
+        watch.into_iter().chain(probe).fold(self.step.deadline, u64::min)
     }
 
     /// Samples whatever is due.
@@ -155,13 +151,8 @@ impl Recorder {
         let is_sampling = tasks.books.cpu.is_some() && !tasks.books.paused;
         match &mut self.engine {
             Engine::Perf(perf) => {
-                now = perf.catch_up(tasks, self.clock);
+                now = perf.work(tasks, prober, self.clock);
                 self.step.fires(now, CATCH_UP_INTERVAL);
-                let due = self.probing.deadline;
-                if self.probing.fires(now, tasks.pace.interval) && self.is_probing {
-                    perf.probe(tasks, prober, due);
-                }
-                self.is_probing = is_sampling && perf.find_hidden_time(tasks, now);
             }
             Engine::Ptrace(poller) => {
                 if self.step.fires(now, if is_sampling { tasks.pace.current() } else { CATCH_UP_INTERVAL }) {

@@ -8,7 +8,7 @@ use crate::options::values::HIGH_RATE;
 /// A task that ends within this many intervals is brief.
 const BRIEF: u64 = 10;
 /// A program's first so many intervals of CPU time are sampled finely.
-const HEAD_START: u64 = 4;
+const HEAD_START: u64 = 2;
 /// Fine sampling lasts while unfinished intervals would be more than one part in this many.
 const TOLERATED_LOSS: u64 = 20;
 const MOST_CREDIT: u64 = 50;

@@ -6,7 +6,8 @@ use erprof_format::{Marker, StackId, ThreadId, WaitReason};
 
 use super::{Books, Pace};
 use crate::accounts::{CpuAccount, Place, Pool, Sample, Terms};
-use crate::procfs::{Schedule, Stat, TaskId};
+use crate::perf::SystemWatch;
+use crate::procfs::{Schedule, TaskId};
 
 /// What the scheduler last did with a thread, and when. Only the perf engine knows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,10 +58,7 @@ pub struct Task {
     /// The last reading.
     pub schedule: Schedule,
     pub polled: Polled,
-    /// Its CPU time when the kernel was last asked for its system time.
-    pub system_checked: u64,
-    /// It is probed for system time until its CPU time reaches this.
-    pub probed_until: u64,
+    pub system_watch: SystemWatch,
     /// Its CPU time when it was last settled, and when its context switches were last read.
     pub settled: u64,
     pub metered: (u64, [u64; 2]),
@@ -79,8 +77,7 @@ impl Task {
             run: Run::Unknown,
             schedule: Schedule::default(),
             polled: Polled { time: now, seen_running: now, probe_time: now, ..Polled::default() },
-            system_checked: 0,
-            probed_until: 0,
+            system_watch: SystemWatch::default(),
             settled: 0,
             metered: (0, [0; 2]),
             schedstat: None,
@@ -94,15 +91,6 @@ impl Task {
         }
         self.schedule = Schedule::read(self.schedstat.as_ref()?)?;
         Some(self.schedule)
-    }
-
-    /// Asks the kernel for its system time. If that has grown, probes it for `probing` more CPU time.
-    pub fn check_system_time(&mut self, probing: u64) {
-        self.system_checked = self.account.used;
-        let stat = self.id.open("stat").and_then(|file| Stat::read(&file));
-        if stat.is_some_and(|stat| self.account.read_system_time(stat.system_time)) {
-            self.probed_until = self.account.used + probing;
-        }
     }
 
     /// Raises its CPU time to `used`, and tells by how much.
