@@ -73,6 +73,10 @@ impl Elf {
         header.and_then(|header| header.program_headers(LE, self.bytes())).unwrap_or_default()
     }
 
+    pub fn entry_point(&self) -> u64 {
+        Header::parse(self.bytes()).map_or(0, |header| header.e_entry(LE))
+    }
+
     /// The section of this name, unless its contents were stripped.
     pub fn section(&self, name: &str) -> Option<&Section> {
         let (_, section) = self.sections().section_by_name(LE, name.as_bytes())?;

@@ -67,6 +67,10 @@ impl Coverage {
         Self { pieces, units }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.pieces.is_empty()
+    }
+
     fn from(&self, address: u64) -> &[Piece] {
         &self.pieces[self.pieces.partition_point(|piece| piece.code.end <= address)..]
     }

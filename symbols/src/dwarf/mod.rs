@@ -2,6 +2,7 @@
 //!
 //! Only the units that hold the addresses in question are read, each on its own.
 
+mod abbreviations;
 mod chains;
 mod coverage;
 mod cpp_names;
@@ -42,6 +43,7 @@ pub(crate) struct DebugInfo {
     split: SplitFiles,
     /// Linkers leave the entries of discarded functions at or near address 0, below this.
     first_code_address: u64,
+    entry_point: u64,
     listed: OnceLock<Coverage>,
     unlisted: OnceLock<Coverage>,
 }
@@ -77,6 +79,7 @@ impl DebugInfo {
                 .map(|found| (DebugFile::new(found.elf), found.companion)),
             split: SplitFiles::new(search),
             first_code_address: binary.code_ranges().iter().map(|code| code.start).min()?,
+            entry_point: binary.entry_point(),
             listed: OnceLock::new(),
             unlisted: OnceLock::new(),
         })
@@ -97,8 +100,10 @@ impl DebugInfo {
 
     /// The chains at those of the sorted `addresses` that some unit covers.
     pub fn drafts(&self, addresses: &[u64], detail: Detail, symbols: &Symbols) -> Vec<Draft> {
-        let mut placed: Vec<_> =
-            addresses.iter().filter_map(|&address| Some((self.unit_at(address)?, address))).collect();
+        let mut placed: Vec<_> = addresses
+            .iter()
+            .filter_map(|&address| Some((self.unit_at(address, symbols)?, address)))
+            .collect();
         placed.sort_unstable();
         let Some(&(last_unit, _)) = placed.last() else { return Vec::new() };
         let session = Session::preparing(self, self.listed().end_of_unit(last_unit), &|| symbols.prepare());
@@ -151,8 +156,13 @@ impl DebugInfo {
         files.into_iter().flatten().flatten().collect()
     }
 
-    fn unit_at(&self, address: u64) -> Option<usize> {
-        self.listed().unit_at(address).or_else(|| self.unlisted().unit_at(address))
+    fn unit_at(&self, address: u64, symbols: &Symbols) -> Option<usize> {
+        // Every stack begins in the C runtime's `_start`, and to seek it would read every unit in vain.
+        let is_runtime_entry =
+            || !self.listed().is_empty() && symbols.body_at(address).code.start == self.entry_point;
+        self.listed()
+            .unit_at(address)
+            .or_else(|| (!is_runtime_entry()).then(|| self.unlisted().unit_at(address))?)
     }
 
     fn listed(&self) -> &Coverage {

@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use gimli::{AttributeValue, DebugInfoOffset, LittleEndian, SectionId, UnitOffset, UnitType};
 
+use super::abbreviations::RecentAbbreviations;
 use super::entry::Entry;
 use super::unit::{Origin, Unit};
 use super::{DebugFile, DebugInfo, Dwarf, INFO, Slice};
@@ -35,6 +36,7 @@ struct Referable<'a> {
     file: &'a DebugFile,
     origin: Origin,
     dwarf: Arc<Dwarf<'a>>,
+    abbreviations: RecentAbbreviations,
     units: OnceLock<Vec<OnceLock<Option<Box<Unit<'a>>>>>>,
 }
 
@@ -75,7 +77,7 @@ impl<'a> Session<'a> {
 
     /// The unit at this offset of the main file.
     pub fn unit(&self, start: usize) -> Option<Unit<'a>> {
-        Unit::parse(self.main.dwarf.clone(), self.info, start, Origin::Main)
+        Unit::parse(self.main.dwarf.clone(), self.info, start, Origin::Main, &self.main.abbreviations)
     }
 
     /// Tells from its header alone that a unit holds only types, or only what dwz found shared.
@@ -106,15 +108,28 @@ impl<'a> Referable<'a> {
     fn new(file: &'a DebugFile, origin: Origin, supplement: Option<&Self>) -> Self {
         let mut dwarf = load(&file.sections, |id| Some(id.name()));
         dwarf.sup = supplement.map(|supplement| supplement.dwarf.clone());
-        Self { file, origin, dwarf: Arc::new(dwarf), units: OnceLock::new() }
+        Self {
+            file,
+            origin,
+            dwarf: Arc::new(dwarf),
+            abbreviations: RecentAbbreviations::default(),
+            units: OnceLock::new(),
+        }
     }
 
     fn unit_containing(&self, offset: usize) -> Option<&Unit<'a>> {
         let starts = self.file.unit_starts();
         let index = starts.partition_point(|&start| start <= offset).checked_sub(1)?;
         let units = self.units.get_or_init(|| starts.iter().map(|_| OnceLock::new()).collect());
-        let parse =
-            || Unit::parse(self.dwarf.clone(), self.file.sections.whole(INFO), starts[index], self.origin);
+        let parse = || {
+            Unit::parse(
+                self.dwarf.clone(),
+                self.file.sections.whole(INFO),
+                starts[index],
+                self.origin,
+                &self.abbreviations,
+            )
+        };
         units[index].get_or_init(|| parse().map(Box::new)).as_deref()
     }
 }

@@ -95,6 +95,8 @@ fn unit_with_id<'a>(dwarf: &Arc<Dwarf<'a>>, info: &'a [u8], id: DwoId) -> Option
     let headers = gimli::DebugInfo::new(info, LittleEndian).units().map_while(Result::ok);
     headers
         .filter(|header| !matches!(header.type_(), gimli::UnitType::SplitType { .. }))
-        .filter_map(|header| Unit::parse(dwarf.clone(), info, header.offset().0, Origin::Split))
+        .filter_map(|header| {
+            Unit::parse(dwarf.clone(), info, header.offset().0, Origin::Split, &Default::default())
+        })
         .find(|unit| unit.inner.dwo_id == Some(id))
 }

@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use gimli::{AttributeValue, DebugInfoOffset, DwLang, LittleEndian, UnitRef};
 
+use super::abbreviations::RecentAbbreviations;
 use super::outline::Outline;
 use super::{Dwarf, Slice};
 use crate::paths;
@@ -29,11 +30,17 @@ pub(super) struct Unit<'a> {
 }
 
 impl<'a> Unit<'a> {
-    pub fn parse(dwarf: Arc<Dwarf<'a>>, info: &'a [u8], start: usize, origin: Origin) -> Option<Self> {
+    pub fn parse(
+        dwarf: Arc<Dwarf<'a>>,
+        info: &'a [u8],
+        start: usize,
+        origin: Origin,
+        recent: &RecentAbbreviations,
+    ) -> Option<Self> {
         let header =
             gimli::DebugInfo::new(info, LittleEndian).header_from_offset(DebugInfoOffset(start)).ok()?;
         let bytes = info.get(start..)?.get(..header.length_including_self())?;
-        let inner = dwarf.unit(header).ok()?;
+        let inner = gimli::Unit::new_with_abbreviations(&dwarf, header, recent.of(&dwarf, &header)?).ok()?;
         let language = match inner.entry(header.root_offset()).ok()?.attr_value(gimli::DW_AT_language) {
             Some(AttributeValue::Language(language)) => Some(language),
             _ => None,
