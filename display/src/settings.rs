@@ -121,6 +121,14 @@ impl Settings {
         vec![schema.runs()]
     }
 
+    /// For each side, what names it after the title of a value.
+    pub fn side_suffixes(&self, schema: &Schema) -> Vec<String> {
+        if self.is_comparing(schema) {
+            return schema.sides.iter().map(|side| format!(" in {}", side.name)).collect();
+        }
+        vec![String::new()]
+    }
+
     /// The metrics whose values the columns need.
     pub fn metrics(&self, schema: &Schema) -> Vec<usize> {
         let mut metrics = Vec::new();

@@ -17,3 +17,8 @@ pub fn read_text(path: &Path) -> Result<String> {
     ensure!(bytes.len() as u64 <= MAX_BYTES, "{path:?} is larger than the limit of {} MiB", MAX_BYTES >> 20);
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
+
+/// The lines of a script or a group, whether they end in LF, CRLF or CR.
+pub fn lines(text: &str) -> impl Iterator<Item = &str> {
+    text.split('\n').flat_map(|line| line.strip_suffix('\r').unwrap_or(line).split('\r'))
+}

@@ -93,6 +93,8 @@ pub struct Judgement {
     pub findings: Vec<Finding>,
     /// The functions whose own values rose most within the regressions, with their increases.
     pub responsible: Vec<(FunctionId, f64)>,
+    /// The smallest function that failed by much of the largest increase: where to look first.
+    pub focus: Option<FunctionId>,
 }
 
 pub fn judge(analysis: &Analysis, question: &Question) -> Result<Judgement> {
@@ -138,7 +140,12 @@ pub fn judge(analysis: &Analysis, question: &Question) -> Result<Judgement> {
     });
     let unseen = if draws.iter().all(Option::is_none) { Verdict::Pass } else { Verdict::TooFewSamples };
     let verdict = findings.first().filter(|_| !is_blank).map_or(unseen, |worst| worst.verdict);
-    Ok(Judgement { verdict, responsible: responsible(analysis, question, &findings)?, findings })
+    Ok(Judgement {
+        verdict,
+        focus: focus(&findings),
+        responsible: responsible(analysis, question, &findings)?,
+        findings,
+    })
 }
 
 /// The experiments of the base, and of the new side.
@@ -182,6 +189,19 @@ fn is_judged(subject: &Subject, question: &Question, floor: f64) -> bool {
         return question.functions.is_none();
     }
     question.flavours.contains(&subject.flavour) && subject.size() > floor
+}
+
+fn focus(findings: &[Finding]) -> Option<FunctionId> {
+    let failed = findings
+        .iter()
+        .filter(|finding| finding.verdict == Verdict::Regression)
+        .map(|finding| &finding.subject);
+    let largest = failed.clone().map(Subject::increase).fold(0., f64::max);
+    let large = failed.filter(|subject| subject.increase() >= EXPLAINED_SHARE * largest);
+    large
+        .min_by(|a, b| a.base().total_cmp(&b.base()))
+        .map(|subject| subject.function)
+        .filter(|&function| function != TOTAL)
 }
 
 fn responsible(

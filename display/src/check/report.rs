@@ -52,14 +52,21 @@ pub fn write(
     if format == Format::Json {
         let responsible: Vec<_> =
             responsible.map(|(name, increase)| json!({ "name": name, "increase": increase })).collect();
-        let extra =
-            json!({ "verdict": word(judgement.verdict), "metric": metric.name, "responsible": responsible });
+        let extra = json!({ "verdict": word(judgement.verdict), "metric": metric.name, "focus": judgement.focus.map(name), "responsible": responsible });
         return render::write_json("check", &table, Some(&extra), out);
     }
     let unit = if metric.unit == Unit::Nanoseconds { " s" } else { "" };
     let responsible: Vec<_> =
         responsible.map(|(name, increase)| format!("{} ({}{unit})", quote(name), show(&increase))).collect();
-    table.title.extend((!responsible.is_empty()).then(|| format!("Responsible: {}", responsible.join(", "))));
+    let is_unnamed = |focus: &usize| judgement.responsible.iter().all(|(function, _)| function != focus);
+    let caller = judgement
+        .focus
+        .filter(is_unnamed)
+        .map(|focus| format!("{}, through ", quote(name(focus))))
+        .unwrap_or_default();
+    table.title.extend(
+        (!responsible.is_empty()).then(|| format!("Responsible: {caller}{}", responsible.join(", "))),
+    );
     if format == Format::Markdown {
         write_markdown(&table, out)
     } else {
@@ -73,7 +80,8 @@ fn noteworthy<'a>(question: &Question, judgement: &'a Judgement) -> Vec<&'a Find
     let is_explained =
         judgement.findings.iter().any(|finding| is_own(finding) && finding.verdict == judgement.verdict);
     let is_noteworthy = |finding: &&Finding| {
-        let is_news = finding.verdict == judgement.verdict && !is_explained;
+        let is_news = finding.verdict == judgement.verdict
+            && (!is_explained || judgement.focus == Some(finding.subject.function));
         is_own(finding) || is_news || finding.subject.function == TOTAL || question.functions.is_some()
     };
     judgement.findings.iter().filter(is_noteworthy).take(MAX_ROWS).collect()

@@ -48,6 +48,14 @@ pub fn families(objects: &[Object], runs: u32) -> Vec<usize> {
     families.into_iter().flatten().collect()
 }
 
+/// How two functions of one pairing key may be alike, the surest first.
+const LIKENESSES: [fn(&Body, &Body) -> bool; 4] = [
+    |a, b| a.name == b.name && a.source == b.source,
+    |a, b| a.name == b.name && file_name(a) == file_name(b),
+    |a, b| a.name == b.name,
+    |_, _| true,
+];
+
 /// The functions of all builds, each listed once.
 #[derive(Default)]
 pub struct Pairing {
@@ -69,9 +77,7 @@ impl Pairing {
         let keys: Vec<_> = leaders.iter().map(|body| (family, pairing_key(&body.name))).collect();
         let mut paired = vec![None; leaders.len()];
         let mut taken = FxHashSet::default();
-        let likenesses: [fn(&Body, &Body) -> bool; 3] =
-            [|a, b| a.name == b.name && file_name(a) == file_name(b), |a, b| a.name == b.name, |_, _| true];
-        for alike in likenesses {
+        for alike in LIKENESSES {
             for ((body, key), paired) in leaders.iter().zip(&keys).zip(&mut paired) {
                 let mut candidates = self.candidates.get(key).into_iter().flatten().copied();
                 *paired = paired.or_else(|| {
@@ -131,10 +137,8 @@ fn group(bodies: &[Body]) -> (Vec<usize>, Vec<&Body>) {
 
 /// Whether a body is part of the function that its namesake leads.
 fn belongs(body: &Body, leader: &Body) -> bool {
-    match (file_name(body), file_name(leader)) {
-        (Some(file), Some(other)) => {
-            body.source == leader.source || (file == other && !is_twin(body, leader))
-        }
+    match (&body.source, &leader.source) {
+        (Some(file), Some(other)) => file == other,
         _ => !is_twin(body, leader),
     }
 }

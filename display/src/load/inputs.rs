@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use erprof_format::Experiment;
 
-use crate::text_file::read_text;
+use crate::text_file::{self, read_text};
 
 const GROUP_EXTENSION: &str = "erg";
 const GROUP_HEADING: &str = "#analyzer experiment group";
@@ -34,7 +34,7 @@ fn tidy(path: &Path) -> PathBuf {
 
 fn members(group: &Path) -> Result<Vec<Experiment>> {
     let text = read_text(group)?;
-    let mut lines = (1..).zip(text.lines().map(str::trim)).filter(|(_, line)| !line.is_empty());
+    let mut lines = (1..).zip(text_file::lines(&text).map(str::trim)).filter(|(_, line)| !line.is_empty());
     let letters = |line: &str| line.split_whitespace().collect::<String>().to_lowercase();
     ensure!(
         lines.next().is_some_and(|(_, line)| letters(line) == letters(GROUP_HEADING)),

@@ -27,17 +27,34 @@ pub struct Columns {
     name: Option<usize>,
 }
 
-/// Appends `text`, and blanks to make up `width`.
-pub fn push_padded(line: &mut String, text: &str, width: usize, to_the_right: bool) {
-    let blanks = width.saturating_sub(text.width());
+/// Appends `text`, and blanks to fill the `room`.
+pub fn push_padded(line: &mut String, text: &str, room: usize, to_the_right: bool) {
+    let blanks = room.saturating_sub(width(text));
     line.extend(repeat_n(' ', if to_the_right { blanks } else { 0 }));
     line.push_str(text);
     line.extend(repeat_n(' ', if to_the_right { 0 } else { blanks }));
 }
 
-/// The width of a column's widest value.
+/// The width of a column's widest value. Of its numbers, only the largest is spelled out.
 pub fn widest(table: &Table, column: usize) -> usize {
-    table.rows.iter().map(|row| show(&row.cells[column]).width()).max().unwrap_or(0)
+    let cells = table.rows.iter().map(|row| &row.cells[column]);
+    let numbers = cells.clone().filter_map(|cell| Some((magnitude(cell)?, cell)));
+    let largest = numbers.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, cell)| cell);
+    let others = cells.filter(|cell| magnitude(cell).is_none());
+    others.chain(largest).map(|cell| width(&show(cell))).max().unwrap_or(0)
+}
+
+fn magnitude(cell: &Cell) -> Option<f64> {
+    match *cell {
+        Cell::Amount(_, value) => Some(value as f64),
+        Cell::Change(_, change) => Some(change.unsigned_abs() as f64),
+        Cell::Percent(percent) => Some(percent),
+        _ => None,
+    }
+}
+
+fn width(text: &str) -> usize {
+    if text.is_ascii() { text.len() } else { text.width() }
 }
 
 /// Keeps the layout from shifting with the values.

@@ -37,8 +37,10 @@ fn amount(unit: Unit, value: u64) -> String {
     }
 }
 
-/// Several times faster than formatting a float, which matters to a large tree.
-fn fixed_point(digits: u64, decimals: u32) -> String {
-    let one = 10u64.pow(decimals);
-    format!("{}.{:02$}", digits / one, digits % one, decimals as usize)
+/// Many times faster than `format!`, which matters to a large tree.
+fn fixed_point(digits: u64, decimals: usize) -> String {
+    let mut buffer = itoa::Buffer::new();
+    let digits = buffer.format(digits);
+    let (whole, fraction) = digits.split_at(digits.len().saturating_sub(decimals));
+    [if whole.is_empty() { "0" } else { whole }, ".", &"000"[..decimals - fraction.len()], fraction].concat()
 }

@@ -61,7 +61,7 @@ impl<W: Write> Page<'_, W> {
         let margin = if table.layout == Layout::Listing { "   " } else { "" };
         let headings: Vec<_> = columns.headings().iter().map(|line| format!("{margin}{line}")).collect();
         let mut part = None;
-        let mut branches = Vec::new();
+        let mut branches = Branches::default();
         let mut line = String::new();
         for (index, row) in table.rows.iter().enumerate() {
             if index == 0 || matches!(row.place, Place::Panel { is_first: true, .. }) {
@@ -71,9 +71,7 @@ impl<W: Write> Page<'_, W> {
             let (style, lead) = match row.place {
                 Place::Item => (PLAIN, " ".into()),
                 Place::Total => (STRONG, " ".into()),
-                Place::Node { depth, has_next_sibling } => {
-                    (PLAIN, branch(&mut branches, depth, has_next_sibling))
-                }
+                Place::Node { depth, has_next_sibling } => (PLAIN, branches.lead(depth, has_next_sibling)),
                 Place::Panel { role, .. } if table.layout == Layout::Fragment => {
                     self.name_parts(&mut part, role, columns.indent())?;
                     (PLAIN, " ".into())
@@ -134,16 +132,17 @@ impl<W: Write> Page<'_, W> {
     fn fields(&mut self, table: &Table) -> io::Result<()> {
         const INDENT: usize = 4;
         let width = INDENT + widest(table, 1);
+        let mut line = String::new();
         let together = |a: &Row, b: &Row| matches!((&a.cells[0], &b.cells[0]), (Cell::Text(a), Cell::Text(b)) if Arc::ptr_eq(a, b));
         for (index, block) in table.rows.chunk_by(together).enumerate() {
             (0..index.min(1)).try_for_each(|_| self.blank())?;
             self.line(STRONG, &show(&block[0].cells[0]))?;
             for row in block {
-                let mut line = String::new();
+                line.clear();
                 push_padded(&mut line, &show(&row.cells[1]), width, true);
-                line = format!("{line}: {}", show(&row.cells[2]));
+                line.extend([": ", &show(&row.cells[2])]);
                 if let Cell::Percent(percent) = row.cells[3] {
-                    line = format!("{line} ({percent:5.1}%)");
+                    line += &format!(" ({percent:5.1}%)");
                 }
                 self.line(PLAIN, &line)?;
             }
@@ -152,15 +151,27 @@ impl<W: Write> Page<'_, W> {
     }
 }
 
-/// What stands before the name of a tree's row. `branches` holds a piece for each of its callers.
-fn branch(branches: &mut Vec<&str>, depth: usize, has_next_sibling: bool) -> String {
-    branches.truncate(depth);
-    let lead = format!(" {}+-", branches.concat());
-    if depth >= MAX_INDENTED_DEPTH {
-        return format!("{lead}[{depth}] ");
+/// The lines that join the rows of a tree.
+#[derive(Default)]
+struct Branches {
+    drawing: String,
+    /// How much of it stands before a row of each depth but the first.
+    ends: Vec<usize>,
+}
+
+impl Branches {
+    /// What stands before the name of the next row.
+    fn lead(&mut self, depth: usize, has_next_sibling: bool) -> String {
+        self.ends.truncate(depth);
+        self.drawing.truncate(self.ends.last().copied().unwrap_or(0));
+        let lead = [" ", &self.drawing, "+-"].concat();
+        if depth >= MAX_INDENTED_DEPTH {
+            return format!("{lead}[{depth}] ");
+        }
+        self.drawing.push_str(if has_next_sibling { "|  " } else { "  " });
+        self.ends.push(self.drawing.len());
+        lead
     }
-    branches.push(if has_next_sibling { "|  " } else { "  " });
-    lead
 }
 
 /// The style of a listing's row, and what stands before its text.

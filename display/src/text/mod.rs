@@ -12,6 +12,7 @@ pub mod src;
 
 use std::ffi::OsString;
 use std::iter::Peekable;
+use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -57,7 +58,8 @@ pub fn run(arguments: Vec<OsString>) -> Result<ExitCode> {
             Task::Prompt => session = prompt::run(session)?,
         }
     }
-    Ok(session.status())
+    // The process is about to end, which frees the tables faster than dropping them does.
+    Ok(ManuallyDrop::new(session).status())
 }
 
 /// Separates the commands, each with its arguments, from the experiments.

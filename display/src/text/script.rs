@@ -10,7 +10,7 @@ use super::is_choice;
 use super::session::Session;
 use crate::messages::{say, warn};
 use crate::quoting::unquote;
-use crate::text_file::read_text;
+use crate::text_file::{self, read_text};
 
 const MAX_NESTING: usize = 32;
 const SYSTEM_RC_FILE: &str = "/etc/erprof.rc";
@@ -47,19 +47,22 @@ pub fn run_file(session: &mut Session, path: &Path) -> Result<()> {
     let text = read_text(path)?;
     session.protected.push(real.clone());
     session.scripts.push(real);
-    let outcome =
-        run_lines(session, &path.display().to_string(), text.lines().map(|line| Ok(line.to_owned())));
+    let outcome = run_lines(session, &path.display().to_string(), [Ok(text)].into_iter());
     session.scripts.pop();
     outcome
 }
 
-/// Runs lines as they arrive. One that ends in a backslash goes on in the next.
+/// Runs pieces of text, each of whole lines, as they arrive. A line that ends in a backslash goes on in the next.
 pub fn run_lines(
     session: &mut Session,
     name: &str,
-    lines: impl Iterator<Item = io::Result<String>>,
+    pieces: impl Iterator<Item = io::Result<String>>,
 ) -> Result<()> {
-    let mut lines = (1..).zip(lines);
+    let split = |piece: io::Result<String>| match piece {
+        Ok(text) => text_file::lines(&text).map(|line| Ok(line.to_owned())).collect(),
+        error => vec![error],
+    };
+    let mut lines = (1..).zip(pieces.flat_map(split));
     while !session.has_quit
         && let Some((number, line)) = lines.next()
     {

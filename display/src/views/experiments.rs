@@ -7,6 +7,7 @@ use erprof_format::{End, Outcome, Recording, State};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
+use super::grid::Label;
 use super::lists::flat_grid;
 use crate::analysis::Analysis;
 use crate::filter::{Selectable, Selection};
@@ -152,13 +153,13 @@ pub fn overview(analysis: &Analysis, settings: &Settings) -> Result<Table> {
         &Settings { keywords: (0..dataset.schema.metrics.len()).map(total).collect(), ..settings.clone() };
     let grid = flat_grid(analysis.profile()?, dataset.locations.values.len() + 1, settings, None);
     let columns = grid.table(Layout::List, Vec::new()).columns;
-    let metrics =
-        dataset.schema.metrics.iter().flat_map(|metric| vec![metric; settings.sides(&dataset.schema).len()]);
+    let sides = settings.side_suffixes(&dataset.schema);
+    let fields =
+        dataset.schema.metrics.iter().flat_map(|metric| sides.iter().map(move |side| (metric, side)));
     let block = "Metrics".into();
-    for ((metric, column), value) in
-        metrics.zip(columns).zip(grid.cells(Some(TOTAL), TOTAL, &super::Label::new("")))
+    for (((metric, side), column), value) in
+        fields.zip(columns).zip(grid.cells(Some(TOTAL), TOTAL, &Label::new("")))
     {
-        let side = column.side.map(|side| format!(" in {side}")).unwrap_or_default();
         let unit = if column.unit.is_empty() { String::new() } else { format!(" ({})", column.unit) };
         table.push_field(
             &block,

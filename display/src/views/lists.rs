@@ -7,9 +7,9 @@ use super::{file_name, function_label, function_labels};
 use crate::analysis::{Analysis, Level};
 use crate::code::{FunctionId, Line, Lines};
 use crate::interner::Interner;
-use crate::keywords::{self, Keyword};
+use crate::keywords;
 use crate::load::Location;
-use crate::profile::{Flat, Flavour, Profile, TOTAL};
+use crate::profile::{Flat, Flavour, Profile, Schema, TOTAL};
 use crate::settings::Settings;
 use crate::table::{Cell, Layout, Place, Row, Table};
 
@@ -77,38 +77,52 @@ pub fn summary(
     let settings = &Settings { keywords, ..settings.clone() };
     let Items { profile, labels, functions } = items(analysis, settings, grain)?;
     let grid = flat_grid(&profile, labels.len(), settings, None);
-    let columns = grid.table(Layout::List, Vec::new()).columns;
-    let sides = settings.sides(schema).len();
+    let fields = value_fields(settings, schema);
     let mut table = Table::fields();
+    let noun = if grain == Grain::Functions { "Functions" } else { "Objects" };
+    table.title.extend(single.is_none().then(|| format!("{noun} sorted by metric: {}", grid.sort_title())));
     for key in single.map_or_else(|| grid.sorted(&labels, settings.limit), |function| vec![function]) {
         let label = &labels[key];
-        let mut cells = columns.iter().zip(grid.cells(Some(key), TOTAL, label)).peekable();
-        for keyword in settings.keywords.iter().flat_map(|keyword| vec![keyword; sides]) {
-            let Some((column, value)) = cells.next() else { break };
-            let percent = cells.next_if(|(column, _)| column.continues).map_or(Cell::Empty, |(_, cell)| cell);
-            let side = column.side.as_ref().map(|side| format!(" in {side}")).unwrap_or_default();
-            table.push_field(&label.name, &(keyword.title(schema) + &side), value, percent);
+        let mut cells = grid.cells(Some(key), TOTAL, label).into_iter();
+        for (field, has_percent) in &fields {
+            let value = cells.next().unwrap_or(Cell::Empty);
+            table.push_field(
+                &label.name,
+                field,
+                value,
+                has_percent.then(|| cells.next()).flatten().unwrap_or(Cell::Empty),
+            );
         }
         for (field, value) in details(analysis, functions[key], label) {
-            table.push_field(&label.name, &field, value, Cell::Empty);
+            table.push_field(&label.name, field, value, Cell::Empty);
         }
     }
     Ok(table)
 }
 
-fn details(analysis: &Analysis, function: FunctionId, label: &Label) -> [(String, Cell); 7] {
+/// The title of each measure on each side, and whether a percentage follows its value.
+fn value_fields(settings: &Settings, schema: &Schema) -> Vec<(String, bool)> {
+    let sides = settings.side_suffixes(schema);
+    let fields = settings.keywords.iter().flat_map(|keyword| {
+        let has_percent = keyword.measure().is_some_and(|measure| measure.percent);
+        sides.iter().map(move |side| (keyword.title(schema) + side, has_percent))
+    });
+    fields.collect()
+}
+
+fn details(analysis: &Analysis, function: FunctionId, label: &Label) -> [(&'static str, Cell); 7] {
     let (dataset, function) = (&analysis.dataset, &analysis.code().functions[function]);
     let known = |text: Option<&str>| Cell::text(text.unwrap_or("(unknown)"));
     let found = function.object.and_then(|object| analysis.binaries.get(dataset, object).ok());
     let body = &function.body;
     [
-        (Keyword::Size.title(&dataset.schema), label.size_cell()),
-        (Keyword::Address.title(&dataset.schema), label.address_cell()),
-        ("Source File".into(), known(body.source.as_deref())),
-        ("Object File".into(), known(found.and_then(|found| found.path.to_str()))),
-        ("Load Object".into(), known(function.object.map(|object| &*dataset.objects[object].record.path))),
-        ("Mangled Name".into(), Cell::text(if body.mangled == body.name { "" } else { &body.mangled })),
-        ("Aliases".into(), Cell::text(body.aliases.join(", "))),
+        ("Size", label.size_cell()),
+        ("PC Address", label.address_cell()),
+        ("Source File", known(body.source.as_deref())),
+        ("Object File", known(found.and_then(|found| found.path.to_str()))),
+        ("Load Object", known(function.object.map(|object| &*dataset.objects[object].record.path))),
+        ("Mangled Name", Cell::text(if body.mangled == body.name { "" } else { &body.mangled })),
+        ("Aliases", Cell::text(body.aliases.join(", "))),
     ]
 }
 

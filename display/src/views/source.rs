@@ -3,20 +3,31 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result, anyhow};
-use erprof_symbols::LineTable;
+use erprof_symbols::{Detail, LineTable};
 
 use super::grid::{Grid, Label};
 use super::lists::flat_grid;
 use super::{Subject, listing_title};
 use crate::analysis::{Analysis, Level};
-use crate::code::{Function, Source};
+use crate::code::{Function, Line, Source};
 use crate::interner::Interner;
+use crate::messages::warn;
 use crate::profile::{Key, TOTAL};
 use crate::settings::Settings;
 use crate::table::{Entry, Layout, Place, Row, Table};
 
 const TAB_STOP: usize = 8;
 const MAX_DECLARATION_LINES: usize = 10;
+
+/// What a key of the listing's profile stands for.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Slot {
+    Total,
+    Elsewhere,
+    /// Every line that has code but no samples.
+    Unsampled,
+    Line(u32),
+}
 
 /// What the line tables say of a line that has code.
 #[derive(Default)]
@@ -39,28 +50,40 @@ pub fn source(analysis: &Analysis, settings: &Settings, subject: &Subject) -> Re
     };
     let text = Source::read(&analysis.dataset, &analysis.binaries, object, path)?;
     let remarks = remarks(analysis, object, path, function)?;
-    let lines = if function.is_some() {
-        analysis.lines_in(|other| other.body.source.as_ref() == Some(path))
-    } else {
-        analysis.lines()
-    };
-    let file = lines.files.values.iter().position(|file| file == path);
-    let mut keys = Interner::default();
-    let [_total, elsewhere, unsampled] = [Err(0), Err(1), Err(2)].map(|special| keys.intern(special));
-    let profile = analysis.by_level(settings, |Level { place, .. }| {
-        let line = place.and_then(|(location, depth)| lines.chain(location)[depth]);
-        line.filter(|line| Some(line.file) == file).map_or(elsewhere, |line| keys.intern(Ok(line.number)))
-    })?;
-    let grid = flat_grid(&profile, keys.values.len(), settings, None).with_names_last();
-
-    let mut rows: BTreeMap<u32, Key> = remarks.keys().map(|&number| (number, unsampled)).collect();
-    let span = match (function, rows.keys().next().zip(rows.keys().last())) {
+    if let Some(function) = function.filter(|function| has_moved(analysis, function)) {
+        warn(&format!(
+            "`{}` is on other lines in another build, whose values are listed by line number",
+            function.body.name
+        ));
+    }
+    let span = match (function, remarks.keys().next().zip(remarks.keys().last())) {
         (None, _) => 1..=u32::MAX,
         (Some(function), Some((&first, &last))) => declaration(&text, function, first)..=last,
         (Some(function), None) => return Err(anyhow!(no_lines(function))),
     };
-    let sampled = keys.values.iter().enumerate().filter_map(|(key, number)| Some((number.ok()?, key)));
-    rows.extend(sampled.filter(|(number, _)| span.contains(number)));
+    let lines = analysis.lines_in(|other| function.is_none() || other.body.source.as_ref() == Some(path));
+    let file = lines.files.values.iter().position(|file| file == path);
+    let is_listed = |line: &Line| Some(line.file) == file && span.contains(&line.number);
+    let mut keys = Interner::default();
+    let [_, elsewhere, unsampled] =
+        [Slot::Total, Slot::Elsewhere, Slot::Unsampled].map(|key| keys.intern(key));
+    // Inlined code whose own lines are not listed belongs to the line that calls it.
+    let profile = analysis.by_level(settings, |Level { place, .. }| {
+        let chain = place.map_or(&[][..], |(location, depth)| &lines.chain(location)[..=depth]);
+        chain
+            .iter()
+            .flatten()
+            .copied()
+            .rfind(is_listed)
+            .map_or(elsewhere, |line| keys.intern(Slot::Line(line.number)))
+    })?;
+    let grid = flat_grid(&profile, keys.values.len(), settings, None).with_names_last();
+    let mut rows: BTreeMap<u32, Key> = remarks.keys().map(|&number| (number, unsampled)).collect();
+    for (key, place) in keys.values.iter().enumerate() {
+        if let Slot::Line(number) = *place {
+            rows.insert(number, key);
+        }
+    }
     let is_hot = grid.heat(rows.values().copied(), settings.source_threshold);
     // Lines that the file no longer has keep their values.
     let last = (*span.end()).min(text.lines.len() as u32);
@@ -88,6 +111,26 @@ fn declaration(text: &Source, function: &Function, first: u32) -> u32 {
         text.line(number).split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == name)
     };
     (1..=first).rev().take(MAX_DECLARATION_LINES).find(names_it).unwrap_or(first)
+}
+
+/// Whether the builds that have a function disagree on its first line.
+fn has_moved(analysis: &Analysis, function: &Function) -> bool {
+    if function.hosts.iter().all(|(object, _)| Some(*object) == function.object) {
+        return false;
+    }
+    let mut first_lines = BTreeMap::new();
+    for (object, code) in &function.hosts {
+        let Ok(found) = analysis.binaries.get(&analysis.dataset, *object) else { continue };
+        let symbolized = found.binary.symbolize(&[code.start], Detail::Lines);
+        let frame = symbolized.frames(0)[0];
+        if let Some(line) =
+            frame.line.filter(|_| symbolized.functions[frame.function].name == function.body.name)
+        {
+            let first = first_lines.entry(object).or_insert(line.number);
+            *first = line.number.min(*first);
+        }
+    }
+    first_lines.values().min() != first_lines.values().max()
 }
 
 fn no_lines(function: &Function) -> String {

@@ -5,6 +5,7 @@ mod damage;
 mod export;
 mod filters;
 mod golden;
+mod recorded;
 mod scripts;
 mod synthetic;
 mod terminal;

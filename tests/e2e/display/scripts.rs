@@ -2,13 +2,14 @@
 
 use super::synthetic::pair;
 
-fn as_saved(text: &str) -> [Vec<u8>; 6] {
+fn as_saved(text: &str) -> [Vec<u8>; 7] {
     let utf16 = [0xfeff].into_iter().chain(text.encode_utf16()).flat_map(u16::to_le_bytes).collect();
     [
         text.replace('\n', "\r\n").into(),
         format!("\u{feff}{text}").into(),
         text.replace(' ', "\t").into(),
         text.replace('\n', " \n\n  ").into(),
+        text.replace('\n', "\r").into(),
         text.trim_end().into(),
         utf16,
     ]
