@@ -114,7 +114,7 @@ fn one_script_runs_under_gprofng_and_here() {
     }
     const TITLES: [&str; 7] = [
         "Functions sorted",
-        "Callers and",
+        "Callers and callees sorted",
         "Functions Call Tree",
         "Lines sorted",
         "PCs sorted",
