@@ -37,6 +37,32 @@ impl Clock {
     }
 }
 
+/// Spaces out a chore so that it takes one part in so many of a processor.
+#[derive(Clone, Copy, Debug)]
+pub struct Budget {
+    parts: u64,
+    /// How long to leave it, given what it last cost.
+    pub rest: u64,
+    last: u64,
+}
+
+impl Budget {
+    pub fn one_part_in(parts: u64) -> Self {
+        Self { parts, rest: 0, last: 0 }
+    }
+
+    pub fn allows(&self, now: u64) -> bool {
+        now >= self.last + self.rest
+    }
+
+    pub fn spend_on<T>(&mut self, now: u64, chore: impl FnOnce() -> T) -> T {
+        let own_time = || read(ClockId::CLOCK_THREAD_CPUTIME_ID).unwrap_or(0);
+        let (start, result) = (own_time(), chore());
+        (self.last, self.rest) = (now, self.parts * own_time().saturating_sub(start));
+        result
+    }
+}
+
 /// Something done at a regular interval.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Timer {

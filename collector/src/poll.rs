@@ -1,92 +1,107 @@
 //! The second engine, for where perf events are refused: finds threads in `/proc`, and probes
 //! those that are running.
 
+use std::collections::BTreeSet;
+
 use erprof_format::Marker;
 use nix::errno::Errno;
-use nix::time::ClockId;
 
 use crate::accounts::Place;
-use crate::clock;
+use crate::clock::{self, Budget};
 use crate::probe::{Prober, Purpose};
 use crate::procfs::{self, Pid, TaskId};
-use crate::tasks::{Task, Tasks};
+use crate::tasks::{Image, Task, Tasks};
 
-/// Looking at idle threads takes at most one part in this many of a processor.
-const IDLE_BUDGET: u64 = 300;
+/// Taking on more new threads at once would hold up the probes.
+const MOST_NEW_THREADS: usize = 200;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Depth {
+    /// Within our budget.
+    Routine,
+    /// Whatever it costs.
+    Thorough,
+}
 
 pub struct Poller {
     /// Our own thread, which adopts the target's orphans, and the children that are not those.
     adopter: Option<(std::fs::File, Vec<Pid>)>,
-    /// When idle threads are next looked at.
-    next_sweep: u64,
+    /// For looking at idle threads, and for listing a process's threads.
+    sweeps: Budget,
+    listings: Budget,
     kernel_tick: u64,
 }
 
 impl Poller {
     /// `strangers` is given if we started the target: our children that do not descend from it.
     pub fn new(strangers: Option<Vec<Pid>>) -> Self {
-        let children = TaskId::main(std::process::id() as Pid).open("children");
-        Self { adopter: children.zip(strangers), next_sweep: 0, kernel_tick: clock::kernel_tick() }
+        Self {
+            adopter: TaskId::main(std::process::id() as Pid).open("children").zip(strangers),
+            sweeps: Budget::one_part_in(200),
+            listings: Budget::one_part_in(5),
+            kernel_tick: clock::kernel_tick(),
+        }
     }
 
     /// Looks at the threads that have run lately, and at the others as often as is affordable.
-    pub fn poll(&mut self, tasks: &mut Tasks, mut prober: Option<&mut Prober>, now: u64) {
+    /// Gives those that may be running.
+    pub fn poll(&mut self, tasks: &mut Tasks, depth: Depth, now: u64) -> Vec<TaskId> {
         let lately = 2 * tasks.pace.current() + self.kernel_tick;
         let (busy, idle): (Vec<&Task>, Vec<&Task>) =
             tasks.threads.values().partition(|task| now <= task.polled.seen_running + lately);
         let [mut ran, idle] = [busy, idle].map(|group| group.iter().map(|task| task.id).collect::<Vec<_>>());
-        let mut changed = ran.clone();
+        let mut changed: BTreeSet<Pid> = ran.iter().map(|id| id.pid).collect();
         ran.retain(|id| read(tasks, id.tid, now).is_some());
-        if now >= self.next_sweep || prober.is_none() {
-            let own_time = || clock::read(ClockId::CLOCK_THREAD_CPUTIME_ID).unwrap_or(0);
-            let start = own_time();
-            ran.extend(idle.into_iter().filter(|&id| {
+        if depth == Depth::Thorough || self.sweeps.allows(now) {
+            let has_run = |id: &TaskId| {
                 let has_run = read(tasks, id.tid, now);
-                changed.extend((has_run != Some(false)).then_some(id));
+                changed.extend((has_run != Some(false)).then_some(id.pid));
                 has_run == Some(true)
-            }));
-            self.next_sweep = now + IDLE_BUDGET * (own_time() - start);
+            };
+            self.sweeps.spend_on(now, || ran.extend(idle.into_iter().filter(has_run)));
         }
-        // Probes come first: they are meant for this moment.
-        for &id in &ran {
-            prober.as_deref_mut().into_iter().for_each(|prober| probe(tasks, prober, id, now));
-        }
-        self.discover(tasks, &ran, changed, now);
+        changed.extend(self.find_processes(tasks, &ran, now));
+        changed.into_iter().for_each(|pid| self.find_threads(tasks, pid, depth, now));
+        ran
     }
 
-    /// Only a thread that has run can have created another, or a process.
-    fn discover(&self, tasks: &mut Tasks, ran: &[TaskId], mut changed: Vec<TaskId>, now: u64) {
+    /// Only a thread that has run can have created a process.
+    fn find_processes(&self, tasks: &mut Tasks, ran: &[TaskId], now: u64) -> Vec<Pid> {
         let mut children: Vec<Pid> = ran.iter().flat_map(|&id| procfs::children_of(id)).collect();
         if let Some((own_children, strangers)) = &self.adopter {
             children.extend(
                 procfs::children(own_children).into_iter().filter(|child| !strangers.contains(child)),
             );
         }
-        children.retain(|child| !tasks.images.contains_key(child));
-        changed.extend(children.into_iter().map(TaskId::main).filter(|&id| tasks.look_up(id, now).is_some()));
-        changed.sort_unstable_by_key(|id| id.pid);
-        changed.dedup_by_key(|id| id.pid);
-        for TaskId { pid, .. } in changed {
-            let Some(image) = tasks.images.get_mut(&pid) else { continue };
-            image.clock = procfs::process_cpu_time(pid).unwrap_or(image.clock);
-            if procfs::thread_count(pid) != Some(image.threads.len())
-                || image.clock > image.explained + 4 * self.kernel_tick
-            {
-                let new: Vec<_> =
-                    procfs::threads(pid).filter(|id| !image.threads.contains(&id.tid)).collect();
-                new.into_iter().for_each(|id| drop(tasks.look_up(id, now)));
-            }
+        children.retain(|&child| {
+            !tasks.images.contains_key(&child) && tasks.look_up(TaskId::main(child), now).is_some()
+        });
+        children
+    }
+
+    fn find_threads(&mut self, tasks: &mut Tasks, pid: Pid, depth: Depth, now: u64) {
+        let Some(image) = tasks.images.get_mut(&pid) else { return };
+        image.clock = procfs::process_cpu_time(pid).unwrap_or(image.clock);
+        // One may have ended unnoticed as another began, which leaves the count as it was.
+        let has_strangers = image.clock > image.explained + 4 * self.kernel_tick
+            || procfs::thread_count(pid) > Some(image.threads.len());
+        if !has_strangers || (depth == Depth::Routine && !self.listings.allows(now)) {
+            return;
         }
+        let most = if depth == Depth::Routine { MOST_NEW_THREADS } else { usize::MAX };
+        let new: Vec<_> = self.listings.spend_on(now, || {
+            procfs::threads(pid).filter(|id| !image.threads.contains(&id.tid)).take(most).collect()
+        });
+        new.into_iter().for_each(|id| drop(tasks.look_up(id, now)));
     }
 }
 
-pub fn audit(tasks: &mut Tasks, now: u64) {
-    let unexplained = tasks.images.iter().filter(|(_, image)| image.clock > image.explained);
-    unexplained
-        .map(|(&pid, _)| pid)
-        .collect::<Vec<_>>()
-        .into_iter()
-        .for_each(|pid| audit_process(tasks, pid, now));
+/// Audits the processes whose clock is well ahead of their threads' or, if `closing`, ahead at all.
+pub fn audit(tasks: &mut Tasks, closing: bool, now: u64) {
+    let slack = |image: &Image| if closing { 0 } else { tasks.pace.interval * image.threads.len() as u64 };
+    let unexplained = tasks.images.iter().filter(|(_, image)| image.clock > image.explained + slack(image));
+    let unexplained: Vec<Pid> = unexplained.map(|(&pid, _)| pid).collect();
+    unexplained.into_iter().for_each(|pid| audit_process(tasks, pid, now));
 }
 
 /// Names the time of a process's threads that came and went between two polls.
@@ -129,7 +144,8 @@ pub fn read(tasks: &mut Tasks, tid: Pid, now: u64) -> Option<bool> {
     Some(has_run)
 }
 
-fn probe(tasks: &mut Tasks, prober: &mut Prober, id: TaskId, now: u64) {
+/// Probes a thread if it is running, and due.
+pub fn probe(tasks: &mut Tasks, prober: &mut Prober, id: TaskId, now: u64) {
     let interval = tasks.pace.current();
     let Some(task) = tasks.threads.get_mut(&id.tid) else { return };
     let unwatched = now - std::mem::replace(&mut task.polled.time, now);
@@ -137,11 +153,13 @@ fn probe(tasks: &mut Tasks, prober: &mut Prober, id: TaskId, now: u64) {
     let ran = schedule.cpu_time.saturating_sub(at_probe.cpu_time);
     // One that mostly queues is always ready to run, so its CPU time must decide when it is due.
     let mostly_queues = schedule.queue_time.saturating_sub(at_probe.queue_time) > ran + interval;
-    if schedule.runs == at_probe.runs || (mostly_queues && ran < interval) {
+    if schedule.runs == at_probe.runs
+        || (mostly_queues && ran < if at_probe.runs == 0 { interval / 4 } else { interval })
+    {
         return;
     }
     let is_ready = tasks.look_up(id, now).is_some_and(|stat| stat.state == 'R');
-    let Some(task) = tasks.threads.get(&id.tid).filter(|task| is_ready && task.thread.is_some()) else {
+    let Some(task) = tasks.threads.get_mut(&id.tid).filter(|task| is_ready && task.thread.is_some()) else {
         return;
     };
     let weight = ran.min(unwatched).max(interval);

@@ -41,11 +41,15 @@ pub struct CpuAccount {
     pub interval: u64,
     /// The interval at which it was last probed.
     pub probe_interval: u64,
+    /// The CPU time that it has used since a probe asked it to stop, if it has not yet.
+    pub awaited: u64,
     charged: u64,
     /// The kernel's last figure for its system time, and `used` at that moment.
     system_reading: Option<(u64, u64)>,
     system_charged: u64,
     regular: Vec<Sample>,
+    /// The last regular sample that was settled.
+    latest: Option<Sample>,
     cut: Vec<Sample>,
     probes: Vec<Sample>,
     deep_weight: u64,
@@ -83,54 +87,63 @@ impl CpuAccount {
         self.owed().saturating_sub(weight_of(&self.regular) + weight_of(&self.cut))
     }
 
-    /// Writes off all that is owed: it was used while nothing was being recorded.
-    pub fn forgive(&mut self) {
-        let system_charged = self.system_time().unwrap_or(0);
-        *self = Self {
-            used: self.used,
-            charged: self.used,
-            system_reading: self.system_reading,
-            system_charged,
-            ..Self::default()
-        };
+    /// Begins the account with what the thread had used before we came.
+    pub fn write_off(&mut self) {
+        (self.charged, self.system_charged) = (self.used, self.system_time().unwrap_or(0));
     }
 
-    /// Gives the samples their weights, and adds named rows for the rest.
-    pub fn settle(&mut self, Terms { now, blind_to_kernel, closing }: Terms) -> Vec<Sample> {
+    /// Drops the cut samples that deep probes can stand for, and tells their weight.
+    fn replace_cut_samples(&mut self) -> u64 {
         let (replaceable, mut replaced) = (CUT_PER_PROBE * std::mem::take(&mut self.deep_weight), 0);
         while let Some(cut) = self.cut.pop_if(|cut| replaced + cut.weight <= replaceable) {
             replaced += cut.weight;
         }
-        let unexplained = self.unexplained();
-        let system = match self.system_time() {
-            _ if !blind_to_kernel => 0,
+        replaced
+    }
+
+    /// The system time that nothing has been charged for.
+    fn system_owed(&self) -> u64 {
+        match self.system_time() {
             Some(system) => system.saturating_sub(self.system_charged),
             // Too brief to have been read. Beyond the last, unfinished interval, the timer did fire.
-            None => unexplained.saturating_sub(self.interval),
-        };
+            None => self.unexplained().saturating_sub(self.interval),
+        }
+    }
+
+    /// Gives the samples their weights, and adds named rows for the rest.
+    pub fn settle(&mut self, Terms { now, blind_to_kernel, closing }: Terms) -> Vec<Sample> {
+        let replaced = self.replace_cut_samples();
+        // What a probe that is still under way stands for is left for it.
+        let owed = self.owed().saturating_sub(if closing { 0 } else { self.awaited });
+        let (unexplained, system) =
+            (self.unexplained().min(owed), if blind_to_kernel { self.system_owed() } else { 0 });
         let (mut samples, mut probes) = (std::mem::take(&mut self.regular), std::mem::take(&mut self.probes));
+        let latest = samples.last().copied().or(self.latest);
         samples.append(&mut self.cut);
+        if closing && samples.is_empty() {
+            // The last, unfinished interval goes with the sample before it, as it would have if no
+            // settlement had come between them.
+            samples.extend(latest.map(|sample| Sample { weight: sample.weight / 2, ..sample }));
+        }
+        self.latest = latest.filter(|_| !closing);
 
         let for_probes = unexplained.min(weight_of(&probes).max(system + replaced));
         let probed = share(&mut probes, for_probes);
         let probed_system = probed.saturating_sub(replaced);
         let unseen_system = system.saturating_sub(probed_system).min(unexplained - probed);
 
-        let carry = if closing { 0 } else { CARRIED_INTERVALS * self.interval };
+        let carry = |interval| if closing { 0 } else { CARRIED_INTERVALS * self.interval.max(interval) };
         // The kernel's figure for system time is coarse, so some of it may yet come to light.
-        let reserve =
-            if blind_to_kernel { (unexplained - probed).min(carry / 2).max(unseen_system) } else { 0 };
-        let sampled = share(&mut samples, self.owed() - probed - reserve);
-        let rest = self.owed() - probed - sampled;
-        let system_carry = if closing { 0 } else { carry.max(CARRIED_INTERVALS * self.probe_interval) };
-        let named_system = unseen_system.saturating_sub(system_carry);
-        let unsampled = (rest - unseen_system).saturating_sub(carry);
+        let doubtful = if blind_to_kernel { (unexplained - probed).min(carry(0) / 2) } else { 0 };
+        let sampled = share(&mut samples, owed - probed - unseen_system.max(doubtful));
+        let named_system = unseen_system.saturating_sub(carry(self.probe_interval));
+        let unsampled = (owed - probed - sampled - unseen_system).saturating_sub(carry(0));
 
         self.charged += probed + sampled + named_system + unsampled;
         self.system_charged += probed_system + named_system;
         samples.append(&mut probes);
-        samples
-            .extend([now.named(Marker::SystemTime, named_system), now.named(Marker::Unsampled, unsampled)]);
+        samples.push(now.named(Marker::SystemTime, named_system));
+        samples.push(now.named(Marker::Unsampled, unsampled));
         samples.retain(|sample| sample.weight > 0);
         samples
     }

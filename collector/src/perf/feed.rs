@@ -6,7 +6,7 @@
 use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use crossbeam_channel::{Receiver, Sender};
@@ -21,12 +21,22 @@ const SMALLEST_RING: usize = 128 << 10;
 const ALLOWED_RING: usize = 512 << 10;
 const ALL_RINGS: usize = 16 << 20;
 /// Bounds our memory when the recorder stalls. Beyond it the kernel drops records, and says so.
-const WAITING_BATCHES: usize = 16;
+const MOST_WAITING_BYTES: usize = 32 << 20;
 
 struct Shared {
     rings: Vec<Ring>,
-    /// Held while draining, and until the batch is queued.
-    turn: Mutex<()>,
+    /// The bytes in the queue. Held while draining, and until the batch is queued.
+    waiting: Mutex<usize>,
+}
+
+impl Shared {
+    fn waiting(&self) -> MutexGuard<'_, usize> {
+        self.waiting.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn drain(&self, records: &mut Vec<Record>) {
+        self.rings.iter().for_each(|ring| ring.drain(records));
+    }
 }
 
 pub struct Feed {
@@ -50,8 +60,8 @@ impl Feed {
                 Err(cause) => return Err(cause),
             }
         };
-        let shared = Arc::new(Shared { rings, turn: Mutex::new(()) });
-        let (queue, batches) = crossbeam_channel::bounded(WAITING_BATCHES);
+        let shared = Arc::new(Shared { rings, waiting: Mutex::new(0) });
+        let (queue, batches) = crossbeam_channel::unbounded();
         let (lifeline, threads_end) = UnixStream::pair()?;
         let for_thread = shared.clone();
         std::thread::Builder::new()
@@ -67,10 +77,12 @@ impl Feed {
     /// The records from before `time`, which must have passed. Whatever led to one of them, such
     /// as the mapping that a sample lies in, was published before that time too.
     pub fn take_until(&mut self, time: u64) -> Vec<Record> {
-        let turn = self.shared.turn.lock().unwrap_or_else(PoisonError::into_inner);
-        self.backlog.extend(self.batches.try_iter().flatten());
-        self.shared.rings.iter().for_each(|ring| ring.drain(&mut self.backlog));
-        drop(turn);
+        let (mut waiting, mut newest) = (self.shared.waiting(), Vec::new());
+        let batches: Vec<_> = self.batches.try_iter().collect();
+        self.shared.drain(&mut newest);
+        *waiting = 0;
+        drop(waiting);
+        self.backlog.extend(batches.into_iter().flatten().chain(newest));
         self.backlog.sort_by_key(|record| record.time);
         let newer = self.backlog.split_off(self.backlog.partition_point(|record| record.time < time));
         std::mem::replace(&mut self.backlog, newer)
@@ -83,13 +95,14 @@ fn keep_draining(shared: &Shared, queue: &Sender<Vec<Record>>, lifeline: &UnixSt
     let mut watched: Vec<_> =
         descriptors.map(|descriptor| PollFd::new(descriptor, PollFlags::POLLIN)).collect();
     while poll(&mut watched, PollTimeout::NONE).is_err() || watched[0].any() != Some(true) {
-        if queue.is_full() {
+        let (mut waiting, mut batch) = (shared.waiting(), Vec::new());
+        if *waiting > MOST_WAITING_BYTES {
+            drop(waiting);
             std::thread::sleep(Duration::from_millis(1));
             continue;
         }
-        let _turn = shared.turn.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut batch = Vec::new();
-        shared.rings.iter().for_each(|ring| ring.drain(&mut batch));
+        shared.drain(&mut batch);
+        *waiting += batch.iter().map(Record::size).sum::<usize>();
         let _ = queue.send(batch);
     }
 }

@@ -21,6 +21,14 @@ pub struct Record {
     pub kind: Kind,
 }
 
+impl Record {
+    /// Roughly the memory that it takes.
+    pub fn size(&self) -> usize {
+        let stack = if let Kind::Sample(snapshot) = &self.kind { snapshot.stack.len() } else { 0 };
+        size_of::<Self>() + stack
+    }
+}
+
 #[derive(Debug)]
 pub enum Kind {
     Sample(Box<Snapshot>),

@@ -41,7 +41,7 @@ pub struct Probe {
     pub purpose: Purpose,
     /// The time that it stands for.
     pub weight: u64,
-    /// The thread's CPU time when the weight was last raised.
+    /// The thread's CPU time when it was asked to stop.
     used: u64,
 }
 
@@ -106,12 +106,12 @@ impl Prober {
     }
 
     /// Asks a thread to stop. [`stopped`](Self::stopped) completes the probe.
-    pub fn interrupt(&mut self, task: &Task, purpose: Purpose, weight: u64) -> Result<(), Errno> {
+    pub fn interrupt(&mut self, task: &mut Task, purpose: Purpose, weight: u64) -> Result<(), Errno> {
         let tracee = self.attach(task.id.tid, false)?;
         let used = task.account.used;
         if let Some(probe) = &mut tracee.probe {
             // It has not stopped yet. If it is running, that is one long call into the kernel.
-            probe.weight += used.saturating_sub(std::mem::replace(&mut probe.used, used));
+            task.account.awaited = used.saturating_sub(probe.used);
             return Ok(());
         }
         tracee.probe = Some(Probe { purpose, weight, used });

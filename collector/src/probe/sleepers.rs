@@ -3,50 +3,49 @@
 
 use erprof_format::StackId;
 use erprof_unwind::{Registers, Stop};
-use nix::time::ClockId;
 
 use super::stacks::walk_live;
 use super::{Prober, Purpose};
 use crate::accounts::Place;
 use crate::arch::RESUMABLE_WAITS;
-use crate::clock::{self, Timer};
+use crate::clock::{Budget, Timer};
 use crate::procfs::{Asleep, Pid};
 use crate::tasks::Tasks;
-
-/// With very many threads, looks come less often, so as to take one part in this many of a processor.
-const BUDGET: u64 = 10;
 
 pub struct SleepWatch {
     pub timer: Timer,
     interval: u64,
-    stretched: u64,
+    /// With very many threads, looks come less often.
+    budget: Budget,
     last_look: u64,
     is_polled: bool,
 }
 
 impl SleepWatch {
     pub fn new(interval: u64, is_polled: bool) -> Self {
-        Self { timer: Timer::default(), interval, stretched: interval, last_look: 0, is_polled }
+        Self { timer: Timer::default(), interval, budget: Budget::one_part_in(5), last_look: 0, is_polled }
     }
 
-    pub fn is_due(&mut self, now: u64) -> bool {
-        self.timer.fires(now, self.stretched)
-    }
-
+    /// Looks at every thread, if that is due.
     pub fn look(&mut self, tasks: &mut Tasks, prober: &mut Prober, now: u64) {
-        let own_time = || clock::read(ClockId::CLOCK_THREAD_CPUTIME_ID).unwrap_or(0);
-        let (start, weight) =
-            (own_time(), (now - std::mem::replace(&mut self.last_look, now)).min(4 * self.stretched));
-        let recorded: Vec<Pid> =
-            tasks.threads.values().filter(|task| task.thread.is_some()).map(|task| task.id.tid).collect();
-        for tid in recorded {
-            if let Some(stack) = self.sleeping_stack(tasks, prober, tid, weight, now)
-                && let Some(task) = tasks.threads.get_mut(&tid)
-            {
-                task.waits.blocked.add(task.sample(now, Place::Stack(stack), weight));
-            }
+        if !self.timer.fires(now, self.interval) || !self.budget.allows(now) {
+            return;
         }
-        self.stretched = self.interval.max((self.stretched + BUDGET * (own_time() - start)) / 2);
+        let since_last = now - std::mem::replace(&mut self.last_look, now);
+        let weight = since_last.min(4 * (self.interval + self.budget.rest));
+        let recorded = tasks.threads.values().filter(|task| task.thread.is_some());
+        let recorded: Vec<Pid> = recorded.map(|task| task.id.tid).collect();
+        let mut budget = self.budget;
+        budget.spend_on(now, || {
+            for tid in recorded {
+                if let Some(stack) = self.sleeping_stack(tasks, prober, tid, weight, now)
+                    && let Some(task) = tasks.threads.get_mut(&tid)
+                {
+                    task.waits.blocked.add(task.sample(now, Place::Stack(stack), weight));
+                }
+            }
+        });
+        self.budget = budget;
     }
 
     fn sleeping_stack(

@@ -6,10 +6,14 @@ use erprof_unwind::{Registers, SP, Stop};
 use super::{Probe, Purpose};
 use crate::accounts::{Place, Source};
 use crate::arch::{Context, RESTARTED_WAITS, RESUMABLE_WAITS};
+use crate::clock::MICROSECOND;
 use crate::code::{LiveMemory, Trace};
 use crate::perf::STACK_COPY_BYTES;
 use crate::procfs::{Pid, Schedule, TaskId};
 use crate::tasks::{Task, Tasks};
+
+/// A thread waits this long for a processor even on an idle machine, or because of us.
+const BRIEF_QUEUE: u64 = 150 * MICROSECOND;
 
 /// Gives the stack, and the lowest and highest address read. Where nothing tells us of new
 /// mappings (`is_polled`), those that the stack runs through are checked.
@@ -57,6 +61,7 @@ impl Walked {
     ) -> Option<Self> {
         let task = tasks.threads.get_mut(&tid)?;
         let id = task.id;
+        let probe = Probe { weight: probe.weight + std::mem::take(&mut task.account.awaited), ..probe };
         // The stop is no context switch of the program's.
         task.waits.blocks.owe(-1);
         let schedule = if probe.purpose == Purpose::Hidden { task.schedule } else { task.read_schedule()? };
@@ -118,5 +123,5 @@ fn was_waking(task: &Task, at_poll: Schedule, at_stop: Schedule, context: Contex
     let earlier = task.polled.at_probe;
     let awake = (at_stop.cpu_time + at_stop.queue_time).saturating_sub(earlier.cpu_time + earlier.queue_time);
     let has_slept = awake < now.saturating_sub(task.polled.probe_time) / 10 * 8;
-    can_sleep && has_slept && at_stop.runs > at_poll.runs
+    can_sleep && has_slept && at_stop.queue_time > at_poll.queue_time + BRIEF_QUEUE
 }

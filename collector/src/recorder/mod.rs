@@ -18,7 +18,7 @@ use crate::clock::{Clock, MILLISECOND, Timer};
 use crate::options::values::NORMAL_RATE;
 use crate::options::{ArchiveMode, Settings};
 use crate::perf::{Perf, SWITCH_WATCH_INTERVAL};
-use crate::poll::{self, Poller};
+use crate::poll::{self, Depth, Poller};
 use crate::probe::{News, Prober, SleepWatch, Walked};
 use crate::procfs::{Pid, TaskId};
 use crate::tasks::{Books, History, Pace, Scope, Tasks};
@@ -120,7 +120,7 @@ impl Recorder {
             if let Some((stat, task)) = stat.zip(tasks.threads.get_mut(&id.tid)) {
                 task.account.read_system_time(stat.system_time);
                 task.polled.at_probe.cpu_time = task.account.used;
-                task.forgive(now);
+                task.write_off(now);
             }
         }
         for (&pid, image) in &mut tasks.images {
@@ -156,13 +156,14 @@ impl Recorder {
             }
             Engine::Ptrace(poller) => {
                 if self.step.fires(now, if is_sampling { tasks.pace.current() } else { CATCH_UP_INTERVAL }) {
-                    poller.poll(tasks, is_sampling.then_some(&mut *prober), now);
+                    let ran = poller.poll(tasks, Depth::Routine, now);
+                    ran.into_iter()
+                        .filter(|_| is_sampling)
+                        .for_each(|id| poll::probe(tasks, prober, id, now));
                 }
             }
         }
-        if let Some(watch) = self.sleep_watch.as_mut().filter(|_| !tasks.books.paused)
-            && watch.is_due(now)
-        {
+        if let Some(watch) = self.sleep_watch.as_mut().filter(|_| !tasks.books.paused) {
             watch.look(tasks, prober, now);
         }
     }
@@ -177,23 +178,23 @@ impl Recorder {
     }
 
     /// Brings our knowledge of the target up to the present, which it returns.
-    fn catch_up(&mut self) -> u64 {
+    fn catch_up(&mut self, depth: Depth) -> u64 {
         match &mut self.engine {
             Engine::Perf(perf) => perf.catch_up(&mut self.tasks, self.clock),
             Engine::Ptrace(poller) => {
                 let now = self.clock.now();
-                poller.poll(&mut self.tasks, None, now);
+                poller.poll(&mut self.tasks, depth, now);
                 now
             }
         }
     }
 
     fn settle(&mut self, closing: bool) -> u64 {
-        let now = self.catch_up();
+        let now = self.catch_up(if closing { Depth::Thorough } else { Depth::Routine });
         let tasks = &mut self.tasks;
         match &mut self.engine {
             Engine::Perf(perf) => perf.audit(tasks, self.clock, now),
-            Engine::Ptrace(_) => poll::audit(tasks, now),
+            Engine::Ptrace(_) => poll::audit(tasks, closing, now),
         }
         tasks.threads.values_mut().for_each(|task| task.settle(&mut tasks.books, now, closing));
         now
@@ -240,7 +241,7 @@ impl Recorder {
     }
 
     pub fn sample_point(&mut self, label: &str) -> Usage {
-        let time = self.catch_up();
+        let time = self.catch_up(Depth::Routine);
         let usage = self.meter.read(&mut self.tasks, time);
         self.tasks.books.catalog.lock().writer.sample_point(SamplePoint {
             time,

@@ -183,6 +183,7 @@ impl Tasks {
         let process = image.id;
         // Its id is in use only if we missed the end of another thread.
         self.close_thread(id.tid, now);
+        self.pace.task_began();
         let thread = self.define_thread(id, process, &name, now);
         Some(self.threads.entry(id.tid).or_insert(Task::new(id, thread, name, now)))
     }

@@ -21,12 +21,14 @@ pub struct Pace {
     pub fine: Option<u64>,
     /// The CPU time for which to go on sampling finely.
     credit: u64,
+    /// Earned by brief tasks, but of use only if more are to come.
+    earned: u64,
 }
 
 impl Pace {
     pub fn new(interval: u64, is_young: bool) -> Self {
         let fine = Some((interval / 10).max(HIGH_RATE)).filter(|fine| 2 * fine <= interval);
-        Self { interval, fine, credit: if is_young { HEAD_START * interval } else { 0 } }
+        Self { interval, fine, earned: 0, credit: if is_young { HEAD_START * interval } else { 0 } }
     }
 
     pub fn current(&self) -> u64 {
@@ -40,7 +42,11 @@ impl Pace {
     pub fn task_ended(&mut self, cpu_time: u64) {
         if cpu_time < BRIEF * self.interval {
             let loss = cpu_time.clamp(self.interval / 8, self.interval / 2);
-            self.credit = (self.credit + TOLERATED_LOSS * loss).min(MOST_CREDIT * self.interval);
+            self.earned += TOLERATED_LOSS * loss;
         }
+    }
+
+    pub fn task_began(&mut self) {
+        self.credit = (self.credit + std::mem::take(&mut self.earned)).min(MOST_CREDIT * self.interval);
     }
 }

@@ -115,8 +115,8 @@ impl Task {
     }
 
     /// Writes off what it has used so far.
-    pub fn forgive(&mut self, now: u64) {
-        self.account.forgive();
+    pub fn write_off(&mut self, now: u64) {
+        self.account.write_off();
         let counted = [now, self.account.used, self.schedule.queue_time];
         self.waits = Waits { counted, is_unwatched: true, ..Waits::default() };
     }
