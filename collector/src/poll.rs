@@ -7,13 +7,17 @@ use erprof_format::Marker;
 use nix::errno::Errno;
 
 use crate::accounts::Place;
-use crate::clock::{self, Budget};
+use crate::clock::{self, Budget, MILLISECOND};
 use crate::probe::{Prober, Purpose};
 use crate::procfs::{self, Pid, TaskId};
 use crate::tasks::{Image, Task, Tasks};
 
 /// Taking on more new threads at once would hold up the probes.
 const MOST_NEW_THREADS: usize = 200;
+
+/// A new process is not probed until it has used this much CPU time. It is likely to exec, and a
+/// set-user-ID program gets no privileges if it is being traced at that moment.
+const INFANCY: u64 = 2 * MILLISECOND;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Depth {
@@ -148,6 +152,9 @@ pub fn read(tasks: &mut Tasks, tid: Pid, now: u64) -> Option<bool> {
 pub fn probe(tasks: &mut Tasks, prober: &mut Prober, id: TaskId, now: u64) {
     let interval = tasks.pace.current();
     let Some(task) = tasks.threads.get_mut(&id.tid) else { return };
+    if id.tid == id.pid && task.account.used < INFANCY {
+        return;
+    }
     let unwatched = now - std::mem::replace(&mut task.polled.time, now);
     let (schedule, at_probe) = (task.schedule, task.polled.at_probe);
     let ran = schedule.cpu_time.saturating_sub(at_probe.cpu_time);

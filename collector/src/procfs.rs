@@ -80,6 +80,7 @@ pub struct Stat {
     pub resident_pages: u64,
     /// Where the code and the stack begin, which an exec changes.
     pub layout: (u64, u64),
+    pub exit_signal: u64,
     pub cpu: u32,
 }
 
@@ -108,6 +109,7 @@ impl Stat {
                 birth: number(22)?,
                 resident_pages: number(24)?,
                 layout: (number(26)?, number(28)?),
+                exit_signal: number(38).unwrap_or(u64::MAX),
                 cpu: number(39)? as u32,
             })
         })

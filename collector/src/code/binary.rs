@@ -6,8 +6,8 @@ use std::ops::Range;
 
 use erprof_unwind::{FrameSection, GoTable, IndexEntry, Module, Section};
 use memmap2::{Mmap, MmapMut};
-use object::read::elf::{ElfFile64, ProgramHeader};
-use object::{Endianness, Object, ObjectSection, elf};
+use object::read::elf::{ElfFile64, ElfSymbol64, ProgramHeader};
+use object::{Endianness, Object, ObjectSection, ObjectSymbol, elf};
 
 pub type Elf<'a> = ElfFile64<'a>;
 
@@ -63,6 +63,7 @@ pub struct Binary {
     entry: u64,
     pub build_id: Option<Vec<u8>>,
     code: Vec<Span>,
+    has_leak_checker: OnceCell<bool>,
     /// Most libraries are never sampled, so tables are found on first use.
     tables: OnceCell<Tables>,
     /// Often compressed, so read only when the other tables lack an address.
@@ -95,6 +96,7 @@ impl Binary {
             entry: elf.entry(),
             build_id,
             code,
+            has_leak_checker: OnceCell::new(),
             tables: OnceCell::new(),
             debug_frame: OnceCell::new(),
             bytes,
@@ -103,6 +105,25 @@ impl Binary {
 
     pub fn bytes(&self) -> &[u8] {
         &self.bytes
+    }
+
+    fn has_dynamic_symbol(&self, wanted: impl Fn(&[u8], bool) -> bool) -> bool {
+        let is_wanted = |symbol: ElfSymbol64<'_, '_>| {
+            wanted(symbol.name_bytes().unwrap_or_default(), symbol.is_undefined())
+        };
+        Elf::parse(&*self.bytes).is_ok_and(|elf| elf.dynamic_symbols().any(is_wanted))
+    }
+
+    /// Whether it expects a library to define the collector API.
+    pub fn imports_api(&self) -> bool {
+        self.has_dynamic_symbol(|name, is_import| is_import && name.starts_with(b"collector_"))
+    }
+
+    /// Whether it is built with LeakSanitizer, which traces the program's threads at its exit.
+    pub fn has_leak_checker(&self) -> bool {
+        *self.has_leak_checker.get_or_init(|| {
+            self.has_dynamic_symbol(|name, _| matches!(name, b"__asan_init" | b"__lsan_init"))
+        })
     }
 
     /// The address at which a byte of code is linked. Segments can share a page of the file, as

@@ -8,7 +8,7 @@ mod space;
 use erprof_format::{Frame, Marker, ProcessId};
 use erprof_unwind::{Code, Memory, Module, Pc, Registers, Rule, Scratch, Site, Stop};
 
-pub use binary::{Elf, map};
+pub use binary::{Binary, Elf, map};
 pub use library::{Library, Object, open, routes};
 pub use memory::{LiveMemory, StackCopy};
 pub use space::{AddressSpace, Mapping};

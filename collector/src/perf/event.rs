@@ -88,6 +88,14 @@ impl Description {
         this
     }
 
+    /// To switch quickly between related threads, the kernel swaps their events, timers and all.
+    /// A thread could then run for several intervals without a sample. From Linux 6.12, an event
+    /// like this in a thread prevents that; earlier kernels refuse it.
+    pub fn bound_to_its_thread(mut self) -> Self {
+        self.0.sample_type |= u64::from(PERF_SAMPLE_READ);
+        self
+    }
+
     pub fn enabled_on_exec(mut self, enabled: bool) -> Self {
         self.0.set_enable_on_exec(enabled.into());
         self

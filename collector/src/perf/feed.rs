@@ -19,7 +19,9 @@ use super::ring::Ring;
 const SMALLEST_RING: usize = 128 << 10;
 /// What any user may lock for each processor.
 const ALLOWED_RING: usize = 512 << 10;
-const ALL_RINGS: usize = 16 << 20;
+/// Holds 64 samples, since each takes room for a whole copy of the stack.
+const LARGEST_RING: usize = 4 << 20;
+const ALL_RINGS: usize = 32 << 20;
 /// Bounds our memory when the recorder stalls. Beyond it the kernel drops records, and says so.
 const MOST_WAITING_BYTES: usize = 32 << 20;
 
@@ -49,9 +51,9 @@ pub struct Feed {
 }
 
 impl Feed {
-    /// Opens a ring of up to `bytes` for each processor.
-    pub fn open(cpus: &[u32], bytes: usize) -> io::Result<Self> {
-        let mut bytes = bytes.min((ALL_RINGS / cpus.len().next_power_of_two()).max(ALLOWED_RING));
+    /// Opens a ring for each processor.
+    pub fn open(cpus: &[u32]) -> io::Result<Self> {
+        let mut bytes = (ALL_RINGS / cpus.len().next_power_of_two()).clamp(ALLOWED_RING, LARGEST_RING);
         let rings = loop {
             match cpus.iter().map(|&cpu| Ring::open(cpu, bytes)).collect() {
                 Ok(rings) => break rings,

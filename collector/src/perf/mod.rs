@@ -88,10 +88,8 @@ impl Perf {
             .map(|interval| Sampler::new(Code::CLOCK, interval, true, is_on && interval == pace.current()));
         let counters = settings.counters.iter().filter(|counter| sees_kernel || !is_scheduling(counter));
         let counters = counters.map(|counter| Sampler::new(counter.code, counter.period, false, is_on));
-        // Each sample takes 64 KiB of a ring, and large rings are slow to set up.
-        let ring_bytes = if pace.fine.is_some() && settings.counters.is_empty() { 2 << 20 } else { 4 << 20 };
         Ok(Self {
-            feed: Feed::open(&procfs::online_cpus(), ring_bytes)?,
+            feed: Feed::open(&procfs::online_cpus())?,
             samplers: Samplers::new(clocks.chain(counters).collect(), sees_kernel),
             sees_kernel,
             hidden: HiddenTime::default(),

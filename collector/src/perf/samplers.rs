@@ -71,7 +71,9 @@ impl Samplers {
                 }
                 io::Result::Ok(event)
             };
-            self.life_cycle.push(open(Description::life_cycle(), true)?);
+            let life_cycle = Description::life_cycle();
+            self.life_cycle
+                .push(open(life_cycle.bound_to_its_thread(), true).or_else(|_| open(life_cycle, true))?);
             for (index, sampler) in self.all.iter_mut().enumerate() {
                 match open(
                     Description::sampling(sampler.code, sampler.period, self.sees_kernel),

@@ -17,7 +17,7 @@ pub use stacks::Walked;
 use transfer::Transfer;
 
 use crate::arch::Context;
-use crate::procfs::{self, Pid, Schedule};
+use crate::procfs::{self, Pid, Schedule, Stat, TaskId};
 use crate::tasks::Task;
 
 /// The kernel's private code for "restart this call, unless a signal handler runs first".
@@ -107,6 +107,9 @@ impl Prober {
 
     /// Asks a thread to stop. [`stopped`](Self::stopped) completes the probe.
     pub fn interrupt(&mut self, task: &mut Task, purpose: Purpose, weight: u64) -> Result<(), Errno> {
+        if task.has_leak_checker && is_checking_for_leaks(task.id) {
+            return Err(Errno::EBUSY);
+        }
         let tracee = self.attach(task.id.tid, false)?;
         let used = task.account.used;
         if let Some(probe) = &mut tracee.probe {
@@ -201,6 +204,13 @@ impl Prober {
             .then_some(News::Control(signal))
             .or((is_group_stop && stays).then_some(News::Stopped(signal)))
     }
+}
+
+/// LeakSanitizer clones a helper that attaches to every thread, and gives up if it finds us there.
+/// Unlike a forked child, the helper sends no signal when it ends.
+fn is_checking_for_leaks(id: TaskId) -> bool {
+    let children = [TaskId::main(id.pid), id].into_iter().flat_map(procfs::children_of);
+    children.filter_map(Stat::of_process).any(|child| child.exit_signal == 0)
 }
 
 /// Calls such as `epoll_wait` fail with EINTR after any stop. This has them restarted instead,

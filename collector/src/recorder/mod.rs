@@ -21,7 +21,7 @@ use crate::perf::{Perf, SWITCH_WATCH_INTERVAL};
 use crate::poll::{self, Depth, Poller};
 use crate::probe::{News, Prober, SleepWatch, Walked};
 use crate::procfs::{Pid, TaskId};
-use crate::tasks::{Books, History, Pace, Scope, Tasks};
+use crate::tasks::{Books, History, Pace, Run, Scope, Tasks};
 
 /// The longest that news of the target waits. A file must be opened before it is deleted.
 /// In step with probes at the default rate, so that both take one waking.
@@ -121,6 +121,9 @@ impl Recorder {
                 task.account.read_system_time(stat.system_time);
                 task.polled.at_probe.cpu_time = task.account.used;
                 task.write_off(now);
+                if matches!(self.engine, Engine::Perf(_)) {
+                    task.run = if stat.state == 'R' { Run::Running(now) } else { Run::Blocked(now) };
+                }
             }
         }
         for (&pid, image) in &mut tasks.images {

@@ -190,6 +190,8 @@ fn wake_promptly() {
         if libc::syscall(libc::SYS_sched_getattr, 0, &mut attributes, size, 0) == 0 {
             (attributes.sched_flags, attributes.sched_runtime) = (KEEP_POLICY, 100 * MICROSECOND);
             libc::syscall(libc::SYS_sched_setattr, 0, &attributes, 0);
+            // Where it is allowed, a higher priority keeps a crowd of threads from starving us.
+            libc::nice(-10);
         }
     }
 }
@@ -273,7 +275,7 @@ pub fn launch(App { options, trace, command }: App) -> Result<Ending> {
     // The usage of orphans then comes to us, and ptrace may still reach them.
     nix::sys::prctl::set_child_subreaper(true)?;
     let mut session = Session::new(settings, pid, Target::Child(Relay::new(pid)?), Relay::signals())?;
-    let pace = Pace::new(settings.interval.unwrap_or(NORMAL_RATE), true);
+    let pace = Pace::new(settings.interval.unwrap_or(NORMAL_RATE));
     let engine = plan.engine(&mut session, &pace, |perf| perf.await_exec(pid))?;
     session.intercept(&program);
     session.api = Api::listen().inspect_err(|cause| say(format!("the collector API is off: {cause}"))).ok();
@@ -322,7 +324,7 @@ pub fn attach(Attach { options, pid }: Attach) -> Result<Ending> {
     // Stopped in the middle of a probe, we would leave a thread stopped too.
     crate::target::signals::set_disposition(libc::SIGTSTP, libc::SIG_IGN);
     let mut session = Session::new(settings, pid, Target::Attached { birth }, endings.into_iter())?;
-    let pace = Pace::new(settings.interval.unwrap_or(NORMAL_RATE), false);
+    let pace = Pace::new(settings.interval.unwrap_or(NORMAL_RATE));
     let list = || family(pid, !matches!(settings.follow, Follow::None));
     let engine = plan.engine(&mut session, &pace, |perf| perf.attach(list))?;
     let begun = plan.destination.begin(plan.header(pid, &engine))?;

@@ -1,14 +1,12 @@
 //! Finding the program, and what its file says about how to treat it.
 
 use std::ffi::OsStr;
-use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use nix::errno::Errno;
 use nix::unistd::{AccessFlags, eaccess};
-use object::{Object, ObjectSymbol};
 
 /// Why a program could not be started.
 #[derive(Debug, thiserror::Error)]
@@ -68,25 +66,13 @@ impl Program {
     }
 
     pub fn inspect(path: PathBuf) -> Self {
-        let mut program = Self { path, imports_api: false, shuns_tracers: None };
-        if program.path.metadata().is_ok_and(|file| file.mode() & (libc::S_ISUID | libc::S_ISGID) != 0) {
-            program.shuns_tracers = Some("it would lose its privileges");
-        }
-        let Some(bytes) = File::open(&program.path).ok().and_then(|file| crate::code::map(&file)) else {
-            return program;
+        let is_set_id = path.metadata().is_ok_and(|file| file.mode() & (libc::S_ISUID | libc::S_ISGID) != 0);
+        let binary = crate::code::open(&path, &path).map(|(_, binary, _)| binary);
+        let shuns_tracers = match &binary {
+            _ if is_set_id => Some("it would lose its privileges"),
+            Some(binary) if binary.has_leak_checker() => Some("its leak checker would fail"),
+            _ => None,
         };
-        let Ok(elf) = crate::code::Elf::parse(&*bytes) else { return program };
-        for symbol in elf.dynamic_symbols() {
-            match symbol.name_bytes().unwrap_or_default() {
-                b"__asan_init" | b"__lsan_init" => {
-                    program.shuns_tracers = Some("its leak checker would fail")
-                }
-                name if symbol.is_undefined() && name.starts_with(b"collector_") => {
-                    program.imports_api = true
-                }
-                _ => {}
-            }
-        }
-        program
+        Self { path, imports_api: binary.is_some_and(|binary| binary.imports_api()), shuns_tracers }
     }
 }

@@ -17,7 +17,7 @@ pub use history::History;
 pub use pace::Pace;
 pub use task::{Run, Task};
 
-use crate::code::{self, AddressSpace, Library, Trace};
+use crate::code::{self, AddressSpace, Binary, Library, Trace};
 use crate::options::values::Follow;
 use crate::procfs::{self, Pid, Stat, TaskId};
 
@@ -27,6 +27,7 @@ pub struct Program {
     pub name: String,
     pub path: PathBuf,
     pub object: Option<ObjectId>,
+    pub has_leak_checker: bool,
     pub space: AddressSpace,
     /// As in [`Stat`], if that was read.
     pub layout: Option<(u64, u64)>,
@@ -46,6 +47,9 @@ impl Program {
             name,
             path: procfs::undeleted(path).to_owned(),
             object: object.map(|object| object.id),
+            has_leak_checker: object
+                .and_then(|object| object.binary.as_ref())
+                .is_some_and(Binary::has_leak_checker),
             space,
             layout: None,
         }
@@ -171,21 +175,21 @@ impl Tasks {
         if let Some(task) = self.begin_thread(TaskId::main(pid), name, now)
             && let Some(survivor) = survivor
         {
-            let (thread, name) = (task.thread, std::mem::take(&mut task.name));
-            *task = survivor;
-            (task.thread, task.name) = (thread, name);
+            task.succeed(survivor);
         }
     }
 
     pub fn begin_thread(&mut self, id: TaskId, name: String, now: u64) -> Option<&mut Task> {
         let image = self.images.get_mut(&id.pid)?;
         image.threads.insert(id.tid);
-        let process = image.id;
+        let (process, has_leak_checker) = (image.id, image.program.has_leak_checker);
         // Its id is in use only if we missed the end of another thread.
         self.close_thread(id.tid, now);
         self.pace.task_began();
         let thread = self.define_thread(id, process, &name, now);
-        Some(self.threads.entry(id.tid).or_insert(Task::new(id, thread, name, now)))
+        let task = self.threads.entry(id.tid).or_insert(Task::new(id, thread, name, now));
+        task.has_leak_checker = has_leak_checker;
+        Some(task)
     }
 
     fn close_thread(&mut self, tid: Pid, now: u64) -> Option<Task> {

@@ -1,14 +1,12 @@
 //! How often to sample.
 //!
-//! A thread's last, unfinished interval is never sampled, so a program that is brief, or made of
-//! brief processes, would go mostly unseen. While that is so, sampling runs up to ten times faster.
+//! A thread's last, unfinished interval is never sampled, so a program that is made of brief threads
+//! or processes would go mostly unseen. While they keep coming, sampling runs up to ten times faster.
 
 use crate::options::values::HIGH_RATE;
 
 /// A task that ends within this many intervals is brief.
 const BRIEF: u64 = 10;
-/// A program's first so many intervals of CPU time are sampled finely.
-const HEAD_START: u64 = 2;
 /// Fine sampling lasts while unfinished intervals would be more than one part in this many.
 const TOLERATED_LOSS: u64 = 20;
 const MOST_CREDIT: u64 = 50;
@@ -26,9 +24,9 @@ pub struct Pace {
 }
 
 impl Pace {
-    pub fn new(interval: u64, is_young: bool) -> Self {
+    pub fn new(interval: u64) -> Self {
         let fine = Some((interval / 10).max(HIGH_RATE)).filter(|fine| 2 * fine <= interval);
-        Self { interval, fine, earned: 0, credit: if is_young { HEAD_START * interval } else { 0 } }
+        Self { interval, fine, earned: 0, credit: 0 }
     }
 
     pub fn current(&self) -> u64 {

@@ -51,6 +51,7 @@ pub struct Task {
     /// Absent if `-F` leaves its process out.
     pub thread: Option<ThreadId>,
     pub name: String,
+    pub has_leak_checker: bool,
     pub cpu: u32,
     pub account: CpuAccount,
     pub waits: Waits,
@@ -71,6 +72,7 @@ impl Task {
             id,
             thread,
             name,
+            has_leak_checker: false,
             cpu: 0,
             account: CpuAccount::default(),
             waits: Waits { counted: [now, 0, 0], ..Waits::default() },
@@ -82,6 +84,12 @@ impl Task {
             metered: (0, [0; 2]),
             schedstat: None,
         }
+    }
+
+    /// Takes over the counts of the same thread before its exec.
+    pub fn succeed(&mut self, earlier: Self) {
+        let name = std::mem::take(&mut self.name);
+        *self = Self { thread: self.thread, name, has_leak_checker: self.has_leak_checker, ..earlier };
     }
 
     /// Gives nothing once the thread is gone.

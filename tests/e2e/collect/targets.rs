@@ -101,6 +101,13 @@ fn long_transfers(scratch: &Scratch) {
     );
 }
 
+#[test]
+fn no_probe_gets_in_the_way_of_a_leak_checker() {
+    let scratch = Scratch::new();
+    scratch.write("brief.c", "int main(void) { for (volatile int i = 0; i < 20000000; i++) {} }");
+    scratch.ok("cc -fsanitize=address brief.c && collect app --engine ptrace -p 0.5 sh -ec 'for i in $(seq 200); do ./a.out; done'");
+}
+
 fn goroutines(scratch: &Scratch) {
     if installed(&["go"]) {
         let stacks = program(scratch, "goroutines.go");
