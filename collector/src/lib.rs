@@ -8,7 +8,6 @@ mod catalog;
 mod clock;
 mod code;
 mod destination;
-#[allow(dead_code, reason = "only the trace intake uses it")]
 mod link;
 mod message;
 mod options;
