@@ -26,7 +26,7 @@ pub fn is_root() -> bool {
 /// Says that the current test was skipped. Writes past the harness, which hides `eprintln!`.
 pub fn skip(reason: &str) {
     let test = std::thread::current().name().unwrap_or_default().to_owned();
-    writeln!(std::io::stderr(), "skipped: {test}: {reason}").unwrap();
+    std::io::stderr().write_all(format!("skipped: {test}: {reason}\n").as_bytes()).unwrap();
 }
 
 /// Whether all these programs are installed; if not, says that the test is skipped.
