@@ -90,7 +90,7 @@ impl Recorder {
             ),
             meter: Meter::default(),
             step: Timer::default(),
-            settling: Timer { deadline: SETTLE_INTERVAL },
+            settling: Timer::default(),
             paused_cpu_time: 0,
             paused_at: 0,
         };
