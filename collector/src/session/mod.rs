@@ -86,17 +86,18 @@ impl Session<'_> {
     }
 
     fn wait(&mut self) {
+        let now = self.clock.now();
+        // `reap` may have left some children for later, so no wait is endless.
         let deadline = self
             .recording
             .as_ref()
-            .map(|recording| self.alarms().fold(recording.recorder.deadline(), u64::min));
-        let timeout =
-            deadline.map(|deadline| Duration::from_nanos(deadline.saturating_sub(self.clock.now())));
+            .map_or(now + SECOND, |recording| self.alarms().fold(recording.recorder.deadline(), u64::min));
+        let timeout = Duration::from_nanos(deadline.saturating_sub(now));
         let descriptors = self.api.iter().flat_map(Api::descriptors).chain([self.inbox.descriptor()]);
         let mut watched: Vec<_> =
             descriptors.map(|descriptor| PollFd::new(descriptor, PollFlags::POLLIN)).collect();
         if self.outcome.is_none() {
-            let _ = ppoll(&mut watched, timeout.map(Into::into), None);
+            let _ = ppoll(&mut watched, Some(timeout.into()), None);
         }
     }
 

@@ -6,7 +6,8 @@ use crate::support::{Scratch, User, skip};
 fn software_counters_are_metrics_with_stacks(user: User) {
     let Some(scratch) = Scratch::of(user).filter(has_perf) else { return };
     build(&scratch, "counted.c");
-    let printed = scratch.ok("collect app -p hi -h page-faults,50 -h context-switches,1 -o a.er ./counted").stdout;
+    let printed =
+        scratch.ok("collect app -p hi -h page-faults,50 -h context-switches,1 -o a.er ./counted").stdout;
     let kernels: Vec<u64> = printed.split_whitespace().map(|count| count.parse().unwrap()).collect();
     let faults = scratch.folded("a.er", "page-faults");
     assert!(faults.under(&["main", "touch_many"]).abs_diff(30_000) < 600, "{faults:?}");
