@@ -2,9 +2,9 @@
 
 use std::cell::OnceCell;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use erprof_format::StackId;
-use erprof_symbols::Detail;
+use erprof_symbols::{Binary, Detail};
 
 use crate::code::{self, Binaries, Code, Function, FunctionId, Lines, SearchPath};
 use crate::filter::Expression;
@@ -76,6 +76,16 @@ impl Analysis {
             |part, stack| part.node(StackId(stack as u32)),
         )?;
         Profile::new(self.dataset.schema.clone(), self.dataset.tree.clone(), samples)
+    }
+
+    /// A load object, if its recorded build can be found.
+    pub fn binary(&self, object: usize) -> Result<&Binary> {
+        let name = self.dataset.objects[object].record.name();
+        let found = self
+            .binaries
+            .get(&self.dataset, object)
+            .map_err(|reason| anyhow!("cannot read {name}: {reason}"))?;
+        Ok(&found.binary)
     }
 
     pub fn code(&self) -> &Code {

@@ -52,7 +52,10 @@ impl Pattern {
 pub fn matching(analysis: &Analysis, pattern: &Pattern) -> Result<Vec<bool>> {
     let set: Vec<_> =
         analysis.code().functions.iter().map(|function| pattern.matches(&function.body)).collect();
-    if !set.contains(&true) && unsampled(analysis, |body| pattern.matches(body)).is_empty() {
+    let mut binaries = (0..analysis.dataset.objects.len()).flat_map(|object| analysis.binary(object));
+    if !set.contains(&true)
+        && !binaries.any(|binary| binary.functions().iter().any(|body| pattern.matches(body)))
+    {
         bail!("no function matches `{}`{}", pattern.text, nearest_function(analysis, &pattern.text));
     }
     Ok(set)
@@ -94,13 +97,13 @@ pub fn functions(analysis: &mut Analysis, text: &str) -> Vec<FunctionId> {
 fn unsampled(analysis: &Analysis, wanted: impl Fn(&Body) -> bool) -> Vec<Function> {
     let mut found: Vec<Function> = Vec::new();
     for (object, record) in analysis.dataset.objects.iter().enumerate() {
-        let Ok(open) = analysis.binaries.get(&analysis.dataset, object) else { continue };
-        let mut bodies = open.binary.functions();
+        let Ok(binary) = analysis.binary(object) else { continue };
+        let mut bodies = binary.functions();
         bodies.retain(&wanted);
         bodies.sort_by_key(|body| body.mangled.len());
         for mut body in bodies {
             let Some(code) = body.code.clone() else { continue };
-            let symbolized = open.binary.symbolize(&[code.start], Detail::Functions);
+            let symbolized = binary.symbolize(&[code.start], Detail::Functions);
             body.source = symbolized.functions[symbolized.frames(0)[0].function].source.clone();
             let is_same = |other: &&mut Function| match other.object {
                 _ if other.body.name != body.name => false,
@@ -150,13 +153,9 @@ pub fn sampled_files(analysis: &Analysis, tail: &str) -> BTreeMap<String, usize>
 pub fn all_files(analysis: &Analysis, tail: &str) -> BTreeMap<String, usize> {
     let mut files = BTreeMap::new();
     for object in (0..analysis.dataset.objects.len()).rev() {
-        let Ok(open) = analysis.binaries.get(&analysis.dataset, object) else { continue };
+        let Ok(binary) = analysis.binary(object) else { continue };
         files.extend(
-            open.binary
-                .source_files()
-                .into_iter()
-                .filter(|file| ends_in(file, tail))
-                .map(|file| (file, object)),
+            binary.source_files().into_iter().filter(|file| ends_in(file, tail)).map(|file| (file, object)),
         );
     }
     files

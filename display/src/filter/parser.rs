@@ -197,16 +197,30 @@ impl Parser<'_> {
     }
 
     fn relate(&mut self, relation: Relation, left: Operand, right: Operand) -> Result<Step, &'static str> {
+        let among = |set: Vec<u64>| Step::Among(Arc::new(set.into_iter().collect()));
         match (left, right) {
             (Operand::Functions(left), Operand::Functions(right)) => {
                 stacks::relate(self.analysis, relation, &left, &right)
                     .map(|answers| Step::Stack(answers.into()))
             }
-            (Operand::Numbers(1), Operand::Set(set)) => Ok(Step::Among(Arc::new(set.into_iter().collect()))),
-            (Operand::Set(set), Operand::Numbers(1)) => Ok(Step::Among(Arc::new(set.into_iter().collect()))),
+            (Operand::Numbers(1), Operand::Set(set)) | (Operand::Set(set), Operand::Numbers(1)) => {
+                Ok(among(set))
+            }
+            (Operand::Numbers(1), Operand::Numbers(right)) if let Some(set) = self.take_constants(right) => {
+                Ok(among(set))
+            }
             (Operand::Numbers(left), Operand::Numbers(right)) => Ok(Step::Relate(relation, left, right)),
             _ => Err("`IN` needs numbers on both sides, or functions on both sides"),
         }
+    }
+
+    /// Takes back the last steps if they are all constants, so that a long list becomes one look-up.
+    fn take_constants(&mut self, count: usize) -> Option<Vec<u64>> {
+        let start = self.steps.len() - count;
+        let constant = |step: &Step| if let Step::Constant(value) = *step { Some(value) } else { None };
+        let constants = self.steps[start..].iter().map(constant).collect::<Option<_>>()?;
+        self.steps.truncate(start);
+        Some(constants)
     }
 
     fn unary(&mut self) -> Result<Operand> {

@@ -81,7 +81,7 @@ pub fn meaning(kind: &EventKind, recording: &Recording) -> Meaning {
             properties: Vec::new(),
             sampling: Sampling::Periodic,
         },
-        #[allow(unreachable_patterns)]
+
         traced => tracing::meaning(traced, recording),
     }
 }

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use erprof_symbols::{Binary, Detail};
+use anyhow::{Context, Result, bail, ensure};
+use erprof_symbols::Detail;
 
 use super::session::Session;
 use super::{choose, command};
@@ -34,6 +34,8 @@ Without a listing command, the source of ITEM is listed, or all of it.
 const LISTINGS: [&str; 3] = ["func", "source", "disasm"];
 /// Each is the command of `display text`.
 const CHANGES: [&str; 7] = ["outfile", "printmode", "addpath", "setpath", "pathmap", "help", "version"];
+/// The only load object of the dataset.
+const THE_BINARY: usize = 0;
 const EVERYTHING: &str = "all";
 
 type Task = (&'static str, Vec<String>);
@@ -85,8 +87,11 @@ fn perform(session: &mut Session, name: &str, words: &[String]) -> Result<()> {
         "func" => functions(analysis)?,
         "source" if is_everything => return all_sources(session),
         "disasm" if is_everything => {
-            let hosts =
-                binary(analysis)?.functions().into_iter().filter_map(|function| Some((0, function.code?)));
+            let hosts = analysis
+                .binary(THE_BINARY)?
+                .functions()
+                .into_iter()
+                .filter_map(|function| Some((THE_BINARY, function.code?)));
             disasm::listing(analysis, settings, hosts.collect(), None, None)?
         }
         "source" => choose::subject(analysis, words)
@@ -98,12 +103,8 @@ fn perform(session: &mut Session, name: &str, words: &[String]) -> Result<()> {
     session.print(name, &table)
 }
 
-fn binary(analysis: &Analysis) -> Result<&Binary> {
-    Ok(&analysis.binaries.get(&analysis.dataset, 0).map_err(|reason| anyhow!("{reason}"))?.binary)
-}
-
 fn functions(analysis: &Analysis) -> Result<Table> {
-    let mut functions = binary(analysis)?.functions();
+    let mut functions = analysis.binary(THE_BINARY)?.functions();
     functions.sort_by(|a, b| a.name.cmp(&b.name));
     let mut table = Table::new(Layout::Plain, &["Address", "Size", "Name"]);
     table.title = vec!["Functions sorted in lexicographic order".into()];
@@ -120,7 +121,7 @@ fn functions(analysis: &Analysis) -> Result<Table> {
 
 /// Lists each file that defines a real function, if it can be found.
 fn all_sources(session: &mut Session) -> Result<()> {
-    let binary = binary(&session.analysis)?;
+    let binary = session.analysis.binary(THE_BINARY)?;
     let starts: Vec<_> =
         binary.functions().into_iter().filter_map(|function| Some(function.code?.start)).collect();
     let real = binary
@@ -131,7 +132,11 @@ fn all_sources(session: &mut Session) -> Result<()> {
     let paths: BTreeSet<_> = real.filter_map(|function| function.source).collect();
     let (mut listed, mut failures) = (0, Vec::new());
     for path in paths {
-        match source::source(&session.analysis, &session.settings, &Subject::File { object: 0, path }) {
+        match source::source(
+            &session.analysis,
+            &session.settings,
+            &Subject::File { object: THE_BINARY, path },
+        ) {
             Ok(table) => session.print("source", &table).map(|()| listed += 1)?,
             Err(error) => failures.push(error),
         }

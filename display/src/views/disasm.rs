@@ -46,9 +46,7 @@ pub fn disasm(analysis: &Analysis, settings: &Settings, subject: &Subject) -> Re
             listing(analysis, settings, function.hosts.clone(), only, function.body.source.as_deref())
         }
         Subject::File { object, path } => {
-            let found =
-                analysis.binaries.get(&analysis.dataset, *object).map_err(|reason| anyhow!("{reason}"))?;
-            let functions = found.binary.lines_of_source(path).symbolized.functions;
+            let functions = analysis.binary(*object)?.lines_of_source(path).symbolized.functions;
             let hosts = functions.into_iter().filter_map(|function| Some((*object, function.code?)));
             listing(analysis, settings, hosts.collect(), None, Some(path))
         }
@@ -112,8 +110,7 @@ impl Block {
         only: Option<&str>,
         first_key: Key,
     ) -> Result<Self> {
-        let binary =
-            &analysis.binaries.get(&analysis.dataset, object).map_err(|reason| anyhow!("{reason}"))?.binary;
+        let binary = analysis.binary(object)?;
         let all = binary.disassemble(code);
         let addresses: Vec<_> = all.iter().map(|instruction| instruction.address).collect();
         let symbolized = binary.symbolize(&addresses, Detail::Lines);

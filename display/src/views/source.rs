@@ -120,8 +120,8 @@ fn has_moved(analysis: &Analysis, function: &Function) -> bool {
     }
     let mut first_lines = BTreeMap::new();
     for (object, code) in &function.hosts {
-        let Ok(found) = analysis.binaries.get(&analysis.dataset, *object) else { continue };
-        let symbolized = found.binary.symbolize(&[code.start], Detail::Lines);
+        let Ok(binary) = analysis.binary(*object) else { continue };
+        let symbolized = binary.symbolize(&[code.start], Detail::Lines);
         let frame = symbolized.frames(0)[0];
         if let Some(line) =
             frame.line.filter(|_| symbolized.functions[frame.function].name == function.body.name)
@@ -144,8 +144,7 @@ fn remarks(
     path: &str,
     function: Option<&Function>,
 ) -> Result<BTreeMap<u32, Remarks>> {
-    let binary =
-        &analysis.binaries.get(&analysis.dataset, object).map_err(|reason| anyhow!("{reason}"))?.binary;
+    let binary = analysis.binary(object)?;
     let tables: Vec<LineTable> = match function {
         None => vec![binary.lines_of_source(path)],
         Some(function) => {

@@ -108,6 +108,30 @@ fn check_names_the_function_that_was_slowed() {
 }
 
 #[test]
+fn check_notices_one_more_allocation() {
+    let scratch = Scratch::new();
+    let source = "#include <stdlib.h>\nint main(int argc, char **argv) { for (int n = atoi(argv[1]); n; n--) free(malloc(8)); }\n";
+    scratch.write("churn.c", source);
+    scratch
+        .ok("gcc -O0 churn.c -o churn && for n in 1000 1001; do collect app -H on -o $n.er ./churn $n; done");
+    let status =
+        |runs| scratch.run(&format!("display check --metric heapalloccnt --max-increase 0 {runs}")).status;
+    assert_eq!(["1000.er 1001.er", "1000.er 1000.er", "1001.er 1000.er"].map(status), [1, 0, 0]);
+}
+
+#[test]
+fn descendants_can_be_left_out() {
+    let scratch = Scratch::new();
+    scratch.build(THIRDS);
+    scratch.ok("cp thirds other && collect app -p hi -o x.er sh -c './thirds 20000000 1 100; ./other 20000000 1 100; true'");
+    let programs = |which| {
+        let csv = scratch.ok(&format!("display text -en_desc {which} -printmode csv -processes x.er")).stdout;
+        ["thirds, Process", "other, Process"].map(|program| csv.contains(program))
+    };
+    assert_eq!(["on", "=oth", "off"].map(programs), [[true, true], [false, true], [false, false]]);
+}
+
+#[test]
 fn one_script_runs_under_gprofng_and_here() {
     if !installed(&["gprofng"]) {
         return;
