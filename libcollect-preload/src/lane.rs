@@ -4,8 +4,9 @@ use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use core::time::Duration;
 
+use erprof_trace_protocol::arch::prefetch_to_write;
 use erprof_trace_protocol::{
-    LANES, LARGE_LANES, MAX_RECORD_WORDS, MAX_TAIL_WORDS, Record, Ring, SMALL_LANES, futex,
+    LANES, LARGE_LANES, LOOK_AHEAD, MAX_RECORD_WORDS, MAX_TAIL_WORDS, Record, Ring, SMALL_LANES, Stamp, futex,
 };
 
 use crate::process::PROCESS;
@@ -27,6 +28,7 @@ pub struct Writer {
     crowded: bool,
     /// The thread that the collector takes for the lane's writer, or 0.
     tid: u32,
+    stamp: Stamp,
     /// How many frames of the thread's last stack the collector holds.
     pub known_frames: usize,
 }
@@ -111,8 +113,19 @@ impl Writer {
             return;
         }
         let Some(ring) = self.ring else { return };
-        let (tail, length) =
-            record.encode(session.settings.clock.now(), kept, tail_words, ring.at(self.head));
+        // The clock is the dearest part of a record, and a lone lane is in order without it.
+        match record {
+            _ if PROCESS.slots.has_several() => self.stamp = session.settings.clock.now(),
+            Record::Free { .. } => {}
+            _ => self.stamp = session.settings.clock.roughly_now(),
+        }
+        let words = ring.at(self.head);
+        prefetch_to_write(&words[LOOK_AHEAD]);
+        if tail_words != 0 {
+            prefetch_to_write(&words[LOOK_AHEAD + 8]);
+            prefetch_to_write(&words[LOOK_AHEAD + 16]);
+        }
+        let (tail, length) = record.encode(self.stamp, kept, tail_words, words);
         fill(tail);
         self.head = self.head.wrapping_add(length);
         self.allowance -= length;
@@ -125,7 +138,8 @@ impl Writer {
     }
 
     pub fn put_text(&mut self, session: &Session, record: Record, text: &[u8]) {
-        self.put_with(session, record, 0, text.len().div_ceil(8).min(MAX_TAIL_WORDS), |tail| {
+        let text = &text[..text.len().min(8 * MAX_TAIL_WORDS)];
+        self.put_with(session, record, 0, text.len().div_ceil(8), |tail| {
             for (slot, bytes) in tail.iter().zip(text.chunks(8)) {
                 slot.store(
                     bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)).to_le(),

@@ -3,7 +3,7 @@
 use core::cell::{Cell, UnsafeCell};
 use core::ptr;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use core::sync::atomic::{AtomicPtr, AtomicU32, AtomicUsize, compiler_fence};
+use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicUsize, compiler_fence};
 
 use erprof_trace_protocol::Record;
 
@@ -46,8 +46,7 @@ impl Recorder {
     /// Records an event with the stack of `call`, which ends in the real function.
     #[inline(always)]
     pub fn event(&mut self, session: &Session, call: Call<'_>, record: Record) {
-        self.stack.capture(session, &mut self.lane, call);
-        self.stack.send(session, &mut self.lane, record);
+        self.stack.record(session, &mut self.lane, call, record);
     }
 }
 
@@ -73,9 +72,15 @@ fn follow(link: &AtomicPtr<Slot>) -> Option<&'static Slot> {
 pub struct Slots {
     newest: AtomicPtr<Slot>,
     next_to_try: AtomicPtr<Slot>,
+    /// Whether there is any but the main thread's first.
+    several: AtomicBool,
 }
 
 impl Slots {
+    #[inline]
+    pub fn has_several(&self) -> bool {
+        self.several.load(Relaxed)
+    }
     fn reuse(&self, pid: u32, tid: u32) -> Option<&'static Slot> {
         for _ in 0..REUSE_TRIES {
             let slot = follow(&self.next_to_try).or_else(|| follow(&self.newest))?;
@@ -132,6 +137,9 @@ fn find_slot(session: &Session, position: usize) -> Option<&'static Slot> {
     for _ in 0..MAX_NESTING {
         let Some(slot) = follow(link) else {
             let tid = sys::tid();
+            if tid != pid || !ptr::eq(link, &arch::local().slot) {
+                PROCESS.slots.several.store(true, SeqCst);
+            }
             let slot = PROCESS.slots.reuse(pid, tid).or_else(|| PROCESS.slots.create(tid))?;
             link.store(ptr::from_ref(slot).cast_mut(), Release);
             return Some(slot);
@@ -153,16 +161,18 @@ pub fn with_recorder<T>(session: &Session, work: impl FnOnce(&mut Recorder) -> T
     let marker = 0_u8;
     let position = (&raw const marker).addr();
     let free = follow(&arch::local().slot).filter(|slot| slot.user.load(Relaxed) == 0);
-    let result = free.or_else(|| find_slot(session, position)).and_then(|slot| {
+    let mut result = None;
+    if let Some(slot) = free.or_else(|| find_slot(session, position)) {
         slot.user.store(position, Relaxed);
         compiler_fence(SeqCst);
         // SAFETY: the slot belongs to this thread, whose signal handlers now keep off it.
         let recorder = unsafe { &mut *slot.recorder.get() };
-        let result = recorder.lane.open(session).then(|| work(recorder));
+        if recorder.lane.open(session) {
+            result = Some(work(recorder));
+        }
         compiler_fence(SeqCst);
         slot.user.store(0, Relaxed);
-        result
-    });
+    }
     if result.is_none() {
         session.region.header.lost.fetch_add(1, Relaxed);
     }

@@ -18,6 +18,8 @@ pub enum Clock {
     Monotonic,
     /// The cycle counter: cheaper, but fit only where the kernel itself relies on it.
     Cycles,
+    /// The same counter, on a processor that also has a cheaper way to read it.
+    QuickCycles,
 }
 
 impl Clock {
@@ -25,10 +27,20 @@ impl Clock {
     #[inline]
     pub fn now(self) -> Stamp {
         let (ticks, cpu) = match self {
-            Self::Cycles => arch::cycles(),
+            Self::Cycles | Self::QuickCycles => arch::cycles(),
             // SAFETY: sched_getcpu has no preconditions.
             Self::Monotonic => (monotonic_ns(), unsafe { libc::sched_getcpu() } as u16),
         };
+        Stamp { ticks, cpu }
+    }
+
+    /// Reads it, perhaps a moment too early to tell the order of two threads' records.
+    #[inline]
+    pub fn roughly_now(self) -> Stamp {
+        if self != Self::QuickCycles {
+            return self.now();
+        }
+        let (ticks, cpu) = arch::early_cycles();
         Stamp { ticks, cpu }
     }
 }

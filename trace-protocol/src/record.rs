@@ -5,8 +5,8 @@
 //! ```
 //!
 //! A tail is text, padded with zeros, or frames. Frames amend the lane's last stack: its `kept`
-//! outermost frames stay, and the tail follows them, outermost first. Each is an address one past
-//! the instruction in progress, and an event's last frame is the traced function.
+//! outermost frames stay, and the tail holds the others, innermost first. Each is an address one
+//! past the instruction in progress, and an event's first frame is the traced function.
 
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::Relaxed;
@@ -15,8 +15,8 @@ use crate::Stamp;
 
 /// The longest tail: enough for any path.
 pub const MAX_TAIL_WORDS: usize = 512;
-/// The longest record.
-pub const MAX_RECORD_WORDS: usize = MAX_TAIL_WORDS + 8;
+/// The longest record, and some words that its writer may fill with anything.
+pub const MAX_RECORD_WORDS: usize = MAX_TAIL_WORDS + 16;
 /// The most frames in a stack.
 pub const MAX_DEPTH: usize = 8192;
 /// The outermost frame of a stack that was not followed to its start.
@@ -105,7 +105,7 @@ pub enum Record {
     Frames,
     /// A block was allocated. Frames.
     Allocate { address: u64, size: u64 },
-    /// A block is about to be given up.
+    /// A block is about to be given up. A process's only thread may repeat its last stamp here.
     Free { address: u64, release: Release },
     /// The thread's last [`Release::Resize`] failed, so the block lives on.
     Restore { address: u64 },
@@ -137,7 +137,7 @@ impl Record {
                 .store(kind | u64::from(stamp.cpu) << 16 | (kept as u64) << 32 | (end as u64) << 48, Relaxed);
             out[1].store(stamp.ticks, Relaxed);
             out[2..].iter().zip(fields).for_each(|(slot, &field)| slot.store(field, Relaxed));
-            (&out[start..end], end as u32)
+            (&out[start..], end as u32)
         };
         match *self {
             Self::Thread { image, pid, tid, own_allocator } => {

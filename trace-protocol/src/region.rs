@@ -13,6 +13,9 @@ pub const LARGE_LANES: Range<usize> = 0..128;
 /// The lanes on which threads begin.
 pub const SMALL_LANES: Range<usize> = LARGE_LANES.end..LANES;
 
+/// How many words ahead both sides fetch a ring, whose lines are in the other's cache.
+pub const LOOK_AHEAD: usize = 192;
+
 const LARGE_WORDS: usize = 1 << 17;
 const SMALL_WORDS: usize = 1 << 10;
 
@@ -87,18 +90,20 @@ impl Header {
     pub fn configure(&self, settings: Settings) {
         let Settings { clock, heap_interval, io, wait_threshold, pid_namespace } = settings;
         let optional = |value: Option<u64>| value.map_or(0, |value| value.saturating_add(1));
-        let cycles = clock == Clock::Cycles;
+
         let words =
-            [cycles.into(), optional(heap_interval), io.into(), optional(wait_threshold), pid_namespace];
+            [clock as u64, optional(heap_interval), io.into(), optional(wait_threshold), pid_namespace];
         self.settings.iter().zip(words).for_each(|(slot, word)| slot.store(word, Relaxed));
     }
 
     /// What is to be traced.
     pub fn settings(&self) -> Settings {
-        let [cycles, heap, io, waits, pid_namespace] =
-            self.settings.each_ref().map(|slot| slot.load(Relaxed));
+        let [clock, heap, io, waits, pid_namespace] = self.settings.each_ref().map(|slot| slot.load(Relaxed));
         Settings {
-            clock: if cycles != 0 { Clock::Cycles } else { Clock::Monotonic },
+            clock: [Clock::Cycles, Clock::QuickCycles]
+                .into_iter()
+                .find(|&own| own as u64 == clock)
+                .unwrap_or(Clock::Monotonic),
             heap_interval: heap.checked_sub(1),
             io: io != 0,
             wait_threshold: waits.checked_sub(1),

@@ -1,9 +1,10 @@
 //! The live blocks of one process, and what follows from them: leaks, the peak, the curve.
 
-use erprof_format::{Blocks, Event, StackId, ThreadId};
+use erprof_format::{Blocks, Event, ThreadId};
 use erprof_trace_protocol::Release;
 use rustc_hash::FxHashMap;
 
+use super::live::{Block, Live};
 use super::sink::{Sink, Stream};
 use crate::clock::{MILLISECOND, SECOND};
 use crate::procfs::{self, Pid, Stat};
@@ -12,25 +13,16 @@ use crate::procfs::{self, Pid, Stat};
 const BUSY_STEP: u64 = 10 * MILLISECOND;
 /// How often the resident memory of an idle heap is looked at.
 const IDLE_STEP: u64 = SECOND;
+/// How many changes wait while their part of the table is fetched.
+const QUEUE: usize = 64;
 
+/// What happens to a block. Of one that is freed, only the address, time and thread are given.
 #[derive(Clone, Copy)]
-struct Block {
-    /// Differs from that of every other block of the process.
-    time: u64,
-    bytes: u64,
-    /// How many blocks it stands for.
-    count: u32,
-    stack: StackId,
-    thread: ThreadId,
-    cpu: u32,
-}
-
-impl Block {
-    #[inline]
-    fn event(&self, address: u64) -> Event {
-        let Self { time, bytes, count, stack, thread, cpu } = *self;
-        Event { time, thread, cpu, stack, values: [bytes, count.into(), address, 0] }
-    }
+pub enum Change {
+    Allocate,
+    Free(Release),
+    /// Takes back the free that a failed `realloc` announced.
+    Restore,
 }
 
 /// The heap's size at a moment.
@@ -49,13 +41,14 @@ pub struct Heap {
     interval: u64,
     /// Rounds weights up or down, in proportion.
     dither: f64,
-    live: FxHashMap<u64, Block>,
+    queue: Vec<(Change, Block)>,
+    live: Live,
     /// For each thread, the block that it last passed to `realloc`.
-    resizing: FxHashMap<ThreadId, (u64, Block)>,
+    resizing: FxHashMap<ThreadId, Option<Block>>,
     now: Level,
     peak: Level,
     /// With the live blocks from before the peak, these made it up.
-    freed_since_peak: Vec<(u64, Block)>,
+    freed_since_peak: Vec<Block>,
     /// The highest level since the last point.
     crest: Option<Level>,
     last_point: u64,
@@ -73,28 +66,73 @@ impl Heap {
         }
     }
 
-    /// How many blocks of this size a sampled one stands for: on average, the inverse of its chance.
-    fn weight(&mut self, size: u64) -> u32 {
-        let chance = -(-(size as f64 + 1.) / self.interval as f64).exp_m1();
+    #[inline]
+    pub fn change(&mut self, change: Change, block: Block, sink: &mut Sink) {
+        self.live.expect(block.address);
+        self.queue.push((change, block));
+        if self.queue.len() == QUEUE {
+            self.catch_up(sink);
+        }
+    }
+
+    fn catch_up(&mut self, sink: &mut Sink) {
+        let mut queue = std::mem::take(&mut self.queue);
+        let mut changes = queue.iter().filter(|(_, block)| block.address != 0).peekable();
+        while let Some(&(change, block)) = changes.next() {
+            if block.time >= self.last_point + BUSY_STEP {
+                self.plot(block.time, sink);
+            }
+            self.now.time = block.time.max(self.now.time + 1);
+            match change {
+                Change::Allocate => {
+                    let block = self.weigh(Block { time: self.now.time, ..block });
+                    sink.put(Stream::Heap(Blocks::Allocated), block.event());
+                    self.grow(block.bytes);
+                    // Many blocks are freed at once, and need never enter the table.
+                    match changes.peek() {
+                        Some(&&(Change::Free(release), next)) if next.address == block.address => {
+                            self.release(block, release, next.thread, sink);
+                            changes.next();
+                        }
+                        _ => self.keep(block),
+                    }
+                }
+                // A block that is not known was inherited over a fork, or allocated during a pause.
+                Change::Free(release) => match self.live.remove(block.address) {
+                    Some(freed) => self.release(freed, release, block.thread, sink),
+                    None if release == Release::Resize => drop(self.resizing.insert(block.thread, None)),
+                    None => {}
+                },
+                Change::Restore => self.restore(block),
+            }
+        }
+        queue.clear();
+        self.queue = queue;
+    }
+
+    /// A sampled block stands for as many as, on average, the inverse of its chance.
+    #[inline]
+    fn weigh(&mut self, block: Block) -> Block {
+        if self.interval == 0 {
+            return block;
+        }
+        let chance = -(-(block.bytes as f64 + 1.) / self.interval as f64).exp_m1();
         self.dither = (self.dither + std::f64::consts::GOLDEN_RATIO).fract();
-        (chance.recip() + self.dither) as u32
+        let count = (chance.recip() + self.dither) as u32;
+        Block { count, bytes: block.bytes.wrapping_mul(count.into()), ..block }
     }
 
     #[inline]
-    fn advance(&mut self, time: u64, sink: &mut Sink) {
-        if time >= self.last_point + BUSY_STEP {
-            self.plot(time, sink);
+    fn keep(&mut self, block: Block) {
+        // The old one was freed through some function of the allocator that has no hook.
+        if let Some(old) = self.live.insert(block) {
+            self.shrink(old);
         }
-        self.now.time = time.max(self.now.time + 1);
     }
 
     #[inline]
-    fn grow(&mut self, address: u64, block: Block) {
-        // Its free went through some other function of the allocator.
-        if let Some(old) = self.live.insert(address, block) {
-            self.shrink(address, old);
-        }
-        self.now.bytes = self.now.bytes.wrapping_add(block.bytes);
+    fn grow(&mut self, bytes: u64) {
+        self.now.bytes = self.now.bytes.wrapping_add(bytes);
         if self.crest.is_none_or(|crest| self.now.bytes > crest.bytes) {
             self.crest = Some(self.now);
             if self.now.bytes > self.peak.bytes {
@@ -105,62 +143,43 @@ impl Heap {
     }
 
     #[inline]
-    fn shrink(&mut self, address: u64, block: Block) {
+    fn shrink(&mut self, block: Block) {
         self.now.bytes = self.now.bytes.wrapping_sub(block.bytes);
         self.crest.get_or_insert(self.now);
         if block.time <= self.peak.time {
-            self.freed_since_peak.push((address, block));
+            self.freed_since_peak.push(block);
         }
     }
 
-    /// `at` gives the time, thread, processor and stack.
-    #[inline]
-    pub fn allocate(&mut self, at: Event, address: u64, size: u64, sink: &mut Sink) {
-        self.advance(at.time, sink);
-        let count = if self.interval == 0 { 1 } else { self.weight(size) };
-        let Event { thread, cpu, stack, .. } = at;
-        let block =
-            Block { time: self.now.time, bytes: size.wrapping_mul(count.into()), count, stack, thread, cpu };
-        sink.put(Stream::Heap(Blocks::Allocated), block.event(address));
-        self.grow(address, block);
-    }
-
-    /// A block that is not known was inherited over a fork, or allocated during a pause.
-    #[inline]
-    pub fn free(&mut self, at: Event, address: u64, release: Release, sink: &mut Sink) {
-        let Some(block) = self.live.remove(&address) else {
-            if release == Release::Resize {
-                self.resizing.remove(&at.thread);
-            }
-            return;
-        };
-        self.advance(at.time, sink);
-        self.shrink(address, block);
+    #[inline(always)]
+    fn release(&mut self, block: Block, release: Release, thread: ThreadId, sink: &mut Sink) {
+        self.shrink(block);
         match release {
-            Release::Temporary if block.thread == at.thread => {
-                sink.put(Stream::Heap(Blocks::Temporary), block.event(address))
+            Release::Temporary if block.thread == thread => {
+                sink.put(Stream::Heap(Blocks::Temporary), block.event())
             }
-            Release::Resize => drop(self.resizing.insert(at.thread, (address, block))),
+            Release::Resize => drop(self.resizing.insert(thread, Some(block))),
             _ => {}
         }
     }
 
-    /// Takes back the free that a failed `realloc` announced.
-    pub fn restore(&mut self, at: Event, address: u64, sink: &mut Sink) {
-        let Some((_, block)) = self.resizing.remove(&at.thread).filter(|(old, _)| *old == address) else {
+    fn restore(&mut self, at: Block) {
+        let Some(block) = self.resizing.remove(&at.thread).flatten().filter(|old| old.address == at.address)
+        else {
             return;
         };
-        self.advance(at.time, sink);
         if block.time <= self.peak.time
-            && let Some(index) = self.freed_since_peak.iter().rposition(|(_, freed)| freed.time == block.time)
+            && let Some(index) = self.freed_since_peak.iter().rposition(|freed| freed.time == block.time)
         {
             self.freed_since_peak.swap_remove(index);
         }
-        self.grow(address, block);
+        self.grow(block.bytes);
+        self.keep(block);
     }
 
-    /// Adds to the curve, if it is time to.
+    /// Catches up, and adds to the curve if it is time to.
     pub fn tick(&mut self, time: u64, sink: &mut Sink) {
+        self.catch_up(sink);
         if time >= self.last_point + if self.crest.is_some() { BUSY_STEP } else { IDLE_STEP } {
             self.plot(time, sink);
         }
@@ -168,9 +187,8 @@ impl Heap {
 
     #[cold]
     fn plot(&mut self, time: u64, sink: &mut Sink) {
-        self.resident = Stat::of_process(self.pid)
-            .filter(|stat| stat.resident_pages != 0)
-            .map_or(self.resident, |stat| stat.resident_pages * procfs::page_size());
+        let stat = Stat::of_process(self.pid).filter(|stat| stat.resident_pages != 0);
+        self.resident = stat.map_or(self.resident, |stat| stat.resident_pages * procfs::page_size());
         let last = if self.crest.is_some() { self.now } else { Level { time, ..self.now } };
         for Level { bytes, time } in
             self.crest.take().filter(|&crest| crest != last).into_iter().chain([last])
@@ -183,17 +201,18 @@ impl Heap {
 
     /// The process has ended, or the recording has.
     pub fn close(mut self, sink: &mut Sink) {
+        self.catch_up(sink);
         if self.crest.is_some() {
             self.plot(self.now.time, sink);
         }
-        for (&address, block) in &self.live {
-            sink.put(Stream::Heap(Blocks::Leaked), block.event(address));
+        for block in self.live.blocks() {
+            sink.put(Stream::Heap(Blocks::Leaked), block.event());
             if block.time <= self.peak.time {
-                sink.put(Stream::Heap(Blocks::AtPeak), block.event(address));
+                sink.put(Stream::Heap(Blocks::AtPeak), block.event());
             }
         }
-        for (address, block) in &self.freed_since_peak {
-            sink.put(Stream::Heap(Blocks::AtPeak), block.event(*address));
+        for block in &self.freed_since_peak {
+            sink.put(Stream::Heap(Blocks::AtPeak), block.event());
         }
     }
 }

@@ -4,14 +4,15 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 
-use erprof_format::{Event, IoOperation, Lock, LockId, LockKind, ProcessId, StackId, ThreadId};
+use erprof_format::{Event, IoOperation, Lock, LockId, LockKind, ProcessId, ThreadId};
 use erprof_trace_protocol::{self as protocol, Entry, Record};
 use rustc_hash::FxHashMap;
 
 use super::TraceOptions;
 use super::descriptors::Descriptors;
-use super::heap::Heap;
+use super::heap::{Change, Heap};
 use super::launches::Launches;
+use super::live::Block;
 use super::sink::{Sink, Stream};
 use super::stacks::{LastStack, Module, Space};
 use super::timebase::Timebase;
@@ -126,7 +127,7 @@ impl Images {
     }
 
     /// Acts on a record of the lane that `author` writes, unless it is out of place there.
-    #[inline]
+    #[inline(always)]
     pub fn apply(&mut self, author: &mut Option<Author>, entry: &Entry) -> Option<()> {
         if let Record::Thread { image, pid, tid, own_allocator } = entry.record {
             *author = Some(self.introduce(
@@ -149,40 +150,49 @@ impl Images {
         else {
             return Some(());
         };
-        let on = |stack| Event { time, thread, cpu: entry.stamp.cpu.into(), stack, values: [0; 4] };
-        let mut with_stack = |space: &mut Space, sink: &Sink| {
-            author.stack.amend(entry)?;
-            Some(on(author.stack.id(space, *process, &sink.link.catalog)))
-        };
+        let (cpu, catalog) = (entry.stamp.cpu.into(), &sink.link.catalog);
+        let block = |address, time| Block { address, time, thread, cpu, count: 1, ..Block::default() };
         match entry.record {
             Record::Allocate { address, size } => {
-                heap.as_mut()?.allocate(with_stack(space, sink)?, address, size, sink)
+                let stack = author.stack.of(entry, space, *process, catalog)?;
+                heap.as_mut()?.change(
+                    Change::Allocate,
+                    Block { stack, bytes: size, ..block(address, time) },
+                    sink,
+                );
             }
             Record::Free { address, release } => {
-                heap.as_mut()?.free(on(StackId::EMPTY), address, release, sink)
+                // Its stamp may be an earlier record's, but it was not there at the last reading.
+                heap.as_mut()?.change(
+                    Change::Free(release),
+                    block(address, time.max(timebase.before())),
+                    sink,
+                );
             }
-            Record::Restore { address } => heap.as_mut()?.restore(on(StackId::EMPTY), address, sink),
+            Record::Restore { address } => heap.as_mut()?.change(Change::Restore, block(address, time), sink),
             Record::Io { operation, failed, number, ticks, bytes } => {
-                let descriptor = descriptors.id(number, *process, &sink.link.catalog);
+                let descriptor = descriptors.id(number, *process, catalog);
+                let stack = author.stack.of(entry, space, *process, catalog)?;
                 let values = [timebase.duration(ticks), bytes, descriptor.0.into(), 0];
                 sink.put(
                     Stream::Io(stored_operation(operation), failed),
-                    Event { values, ..with_stack(space, sink)? },
+                    Event { time, thread, cpu, stack, values },
                 );
             }
             Record::Wait { kind, address, ticks } => {
                 let kind = stored_kind(kind);
                 let lock = *locks.entry((kind, address)).or_insert_with(|| {
-                    let (global, mut catalog) = (space.place(address), sink.link.catalog.lock());
+                    let (global, mut catalog) = (space.place(address), catalog.lock());
                     global.inspect(|&(object, _)| catalog.archiver.need(object));
                     catalog.writer.lock(Lock { kind, process: *process, address, global })
                 });
                 let values = [timebase.duration(ticks), lock.0.into(), 0, 0];
-                sink.put(Stream::Sync, Event { values, ..with_stack(space, sink)? });
+                let stack = author.stack.of(entry, space, *process, catalog)?;
+                sink.put(Stream::Sync, Event { time, thread, cpu, stack, values });
             }
             Record::Frames => author.stack.amend(entry)?,
             Record::Describe { number, descriptor } => {
-                descriptors.describe(number, descriptor, &text_of(entry), *process, &sink.link.catalog);
+                descriptors.describe(number, descriptor, &text_of(entry), *process, catalog);
             }
             Record::Module { bias, start, end, own } => {
                 let object = (!own).then(|| sink.link.object(image.pid, &text_of(entry)));

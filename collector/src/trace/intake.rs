@@ -7,7 +7,8 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::time::Duration;
 
-use erprof_trace_protocol::{Entry, LANES, Record, Region, Ring, futex};
+use erprof_trace_protocol::arch::prefetch;
+use erprof_trace_protocol::{Entry, LANES, LOOK_AHEAD, Record, Region, Ring, futex};
 
 use super::images::{Author, Images};
 use super::shared;
@@ -172,7 +173,10 @@ impl Intake {
         let (ring, reader) = (self.region.ring(index), &mut self.readers[index]);
         let stretch = ring.capacity() / 4;
         while reader.tail != reader.head {
-            let entry = Entry::decode(ring.at(reader.tail));
+            let words = ring.at(reader.tail);
+            prefetch(&words[LOOK_AHEAD]);
+            prefetch(&words[LOOK_AHEAD + 8]);
+            let entry = Entry::decode(words);
             let Some(entry) = entry.filter(|entry| {
                 entry.length <= reader.head.wrapping_sub(reader.tail) && entry.stamp.ticks < never
             }) else {

@@ -90,7 +90,7 @@ impl Launches {
 
     pub fn give_up(&mut self, pid: Pid, sink: &Sink) {
         let Some(Launch { program, has_library, .. }) = self.pending.remove(&pid) else { return };
-        if !sink.is_wanted() {
+        if !sink.is_wanted() || !sink.link.follows(pid, &program) {
             return;
         }
         let reason = obstacle(&program).unwrap_or(match has_library {

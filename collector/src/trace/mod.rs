@@ -10,6 +10,7 @@ mod images;
 mod intake;
 mod launches;
 mod library;
+mod live;
 mod options;
 mod shared;
 mod sink;

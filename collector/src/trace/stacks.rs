@@ -108,7 +108,7 @@ impl LastStack {
         self.levels.truncate(entry.kept);
         self.ids.truncate(entry.kept);
         let mut hash = self.hash();
-        self.levels.extend(entry.tail.iter().map(|address| {
+        self.levels.extend(entry.tail.iter().rev().map(|address| {
             let address = address.load(Relaxed);
             hash = mix(hash, address);
             Level { address, hash }
@@ -121,12 +121,23 @@ impl LastStack {
         self.levels.last().map_or(0x243f_6a88_85a3_08d3, |level| level.hash)
     }
 
-    #[inline]
-    pub fn id(&mut self, space: &mut Space, process: ProcessId, catalog: &SharedCatalog) -> StackId {
-        match space.stacks.get(&self.hash()) {
-            Some(&id) => id,
-            None => self.define(space, process, &mut catalog.lock()),
-        }
+    /// The stack of an event's record.
+    #[inline(always)]
+    pub fn of(
+        &mut self,
+        entry: &Entry,
+        space: &mut Space,
+        process: ProcessId,
+        catalog: &SharedCatalog,
+    ) -> Option<StackId> {
+        self.amend(entry)?;
+        Some(
+            space
+                .stacks
+                .get(&self.hash())
+                .copied()
+                .unwrap_or_else(|| self.define(space, process, &mut catalog.lock())),
+        )
     }
 
     #[inline(never)]

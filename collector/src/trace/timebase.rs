@@ -32,6 +32,7 @@ pub struct Timebase {
     origin: u64,
     first: Reading,
     latest: Reading,
+    previous_ns: u64,
     /// Nanoseconds a tick, in fixed point.
     rate: u64,
 }
@@ -39,13 +40,14 @@ pub struct Timebase {
 impl Timebase {
     pub fn new() -> Self {
         let source = std::fs::read_to_string(CLOCK_SOURCE).unwrap_or_default();
-        let clock = if source.trim() == arch::CYCLE_SOURCE && arch::has_cycles() {
-            Clock::Cycles
-        } else {
-            Clock::Monotonic
+        let clock = match source.trim() {
+            arch::CYCLE_SOURCE if arch::has_early_cycles() => Clock::QuickCycles,
+            arch::CYCLE_SOURCE if arch::has_cycles() => Clock::Cycles,
+            _ => Clock::Monotonic,
         };
         let first = Reading::take(clock);
-        let mut timebase = Self { clock, origin: 0, first, latest: first, rate: 1 << FRACTION_BITS };
+        let mut timebase =
+            Self { clock, origin: 0, first, latest: first, previous_ns: 0, rate: 1 << FRACTION_BITS };
         while timebase.latest.ns - first.ns < FIRST_BASELINE {
             timebase.update();
         }
@@ -58,7 +60,7 @@ impl Timebase {
 
     /// Takes a new reading, from which nearby times are then counted, and returns its ticks.
     pub fn update(&mut self) -> u64 {
-        self.latest = Reading::take(self.clock);
+        self.previous_ns = std::mem::replace(&mut self.latest, Reading::take(self.clock)).ns;
         let elapsed = u128::from(self.latest.ns - self.first.ns) << FRACTION_BITS;
         match self.latest.ticks.checked_sub(self.first.ticks) {
             Some(ticks @ 1..) => self.rate = ((elapsed / u128::from(ticks)) as u64).max(1),
@@ -81,6 +83,12 @@ impl Timebase {
     #[inline]
     pub fn now(&self) -> u64 {
         self.latest.ns.saturating_sub(self.origin)
+    }
+
+    /// The time in the recording of the reading before that.
+    #[inline]
+    pub fn before(&self) -> u64 {
+        self.previous_ns.saturating_sub(self.origin)
     }
 
     /// The time in the recording of a stamp from before the latest reading.

@@ -135,6 +135,23 @@ pub fn take_shortcuts(session: &Session) {
         }
     }
 
+    unsafe extern "C" fn sampled_realloc(block: usize, size: usize) -> usize {
+        type Resize = unsafe extern "C" fn(usize, usize) -> usize;
+        let sampler = &arch::local().sampler;
+        let progress = sampler.progress();
+        // SAFETY: the program's own call.
+        unsafe {
+            if size >= progress || SAMPLED.may_hold(block) {
+                return core::mem::transmute::<Function, Resize>(realloc::traced)(block, size);
+            }
+            let block = core::mem::transmute::<usize, Resize>(realloc::HOOK.resolved())(block, size);
+            if size != 0 && sampler.progress() == progress {
+                sampler.passes_over(size);
+            }
+            block
+        }
+    }
+
     /// A forked child would otherwise sample the same blocks as its siblings.
     extern "C" fn reseed() {
         if let Some(session) = session::get() {
@@ -145,6 +162,7 @@ pub fn take_shortcuts(session: &Session) {
     if session.settings.heap_interval != Some(0) {
         malloc::HOOK.set_route(sampled_malloc as *const ());
         free::HOOK.set_route(sampled_free as *const ());
+        realloc::HOOK.set_route(sampled_realloc as *const ());
         // SAFETY: the handler is async-signal-safe.
         unsafe { libc::pthread_atfork(None, None, Some(reseed)) };
     }

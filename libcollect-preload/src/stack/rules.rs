@@ -43,7 +43,7 @@ impl Quick {
                 match step.base {
                     _ if !fits || saved % 8 != 0 => Self::HARD,
                     SP => Self::new(Kind::FromStack, bytes as u32, saved as u32 / 8),
-                    FP => Self::new(Kind::FromFrame, bytes as u32, saved as u32 / 8),
+                    FP if saved != 0 => Self::new(Kind::FromFrame, bytes as u32, saved as u32 / 8),
                     _ => Self::HARD,
                 }
             }
