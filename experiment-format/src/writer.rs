@@ -14,6 +14,8 @@ use crate::{
     chunk, codec,
 };
 
+/// Events in a chunk: few enough to stay in the processor's cache until they are encoded.
+const BATCH: usize = MAX_BATCH / 4;
 const LOG_CHUNK_BYTES: usize = 256 << 10;
 /// Deep and varied recursion makes new stacks without end. Past this many, the writer forgets
 /// them, and defines again those that recur.
@@ -166,7 +168,7 @@ impl Writer {
     pub fn event(&mut self, stream: StreamId, event: Event) {
         let batch = &mut self.streams[stream.index()].batch;
         batch.push(event);
-        if batch.len() == MAX_BATCH {
+        if batch.len() == BATCH {
             self.write_batch(stream);
         }
     }
@@ -175,9 +177,9 @@ impl Writer {
     pub fn events(&mut self, stream: StreamId, mut events: &[Event]) {
         while !events.is_empty() {
             let batch = &mut self.streams[stream.index()].batch;
-            let (now, later) = events.split_at(events.len().min(MAX_BATCH - batch.len()));
+            let (now, later) = events.split_at(events.len().min(BATCH - batch.len()));
             batch.extend_from_slice(now);
-            if batch.len() == MAX_BATCH {
+            if batch.len() == BATCH {
                 self.write_batch(stream);
             }
             events = later;

@@ -8,9 +8,6 @@ use erprof_unwind::{CALLEE_SAVED, Registers};
 use crate::recorder::Local;
 
 pub const PAGE: usize = 4096;
-/// The versions of glibc's functions that programs have been linked with for twenty years.
-pub const CONDITION_VERSION: &core::ffi::CStr = c"GLIBC_2.3.2";
-pub const SPAWN_VERSION: &core::ffi::CStr = c"GLIBC_2.15";
 
 /// The frame that [`entry!`] builds. It begins as a `va_list`'s register area does.
 #[repr(C)]
@@ -59,10 +56,12 @@ macro_rules! jump_through {
 
 /// The body of a function that passes its [`Saved`] frame to `$handler`.
 /// - `plain` returns the handler's result.
+/// - `fronted` is the same, for a hook whose exported function is written by hand.
 /// - `variadic` also saves the floating-point arguments.
 /// - `detour` jumps to the address that the handler returns, as if it had never been called.
 macro_rules! entry {
     (plain $handler:path) => { entry!($handler, "", "", "ret") };
+    (fronted $handler:path) => { entry!(plain $handler) };
     (variadic $handler:path) => {
         entry!($handler, ".irp n,0,1,2,3,4,5,6,7\n movups [rsp + 48 + 16 * \\n], xmm\\n\n .endr", "", "ret")
     };

@@ -5,12 +5,12 @@
 //! real function, and the hook costs one jump.
 
 use core::ffi::CStr;
-use core::ptr;
+
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicPtr, AtomicUsize};
 
-use crate::arch::{self, Saved};
-use crate::{session, sys};
+use crate::arch::Saved;
+use crate::{lookup, session, sys};
 
 /// Which option a hook serves.
 #[derive(Clone, Copy, PartialEq)]
@@ -27,7 +27,7 @@ pub struct Hook {
     route: AtomicPtr<()>,
     next: AtomicUsize,
     pub name: &'static CStr,
-    version: Option<&'static CStr>,
+
     pub family: Family,
 }
 
@@ -37,20 +37,10 @@ extern "C" fn absent() -> isize {
     -1
 }
 
-/// Stands in for the allocator while `dlsym` is looking for it, which copes with the failure.
-extern "C" fn no_memory() -> usize {
-    0
-}
-
 impl Hook {
-    pub const fn new(
-        entry: *mut (),
-        name: &'static str,
-        version: Option<&'static CStr>,
-        family: Family,
-    ) -> Self {
+    pub const fn new(entry: *mut (), name: &'static str, family: Family) -> Self {
         let Ok(name) = CStr::from_bytes_with_nul(name.as_bytes()) else { panic!() };
-        Self { route: AtomicPtr::new(entry), next: AtomicUsize::new(0), name, version, family }
+        Self { route: AtomicPtr::new(entry), next: AtomicUsize::new(0), name, family }
     }
 
     pub fn all() -> &'static [Self] {
@@ -85,17 +75,16 @@ impl Hook {
     #[cold]
     fn resolve(&self) -> usize {
         session::start();
-        let resolving = &arch::local().resolving;
-        if ptr::eq(resolving.get(), self) {
-            return no_memory as *const () as usize;
-        }
         if self.resolved() == 0 {
-            let outer = resolving.replace(self);
-            let found = sys::find_symbol(libc::RTLD_NEXT, self.name, self.version);
-            resolving.set(outer);
-            self.next.store(found.unwrap_or(absent as *const () as usize), Relaxed);
+            self.next
+                .store(lookup::next_definition(self.name).unwrap_or(absent as *const () as usize), Relaxed);
         }
         self.resolved()
+    }
+
+    #[inline]
+    pub fn route(&self) -> usize {
+        self.route.load(Relaxed) as usize
     }
 
     pub fn set_route(&self, function: *const ()) {
@@ -145,9 +134,21 @@ impl Call<'_> {
     }
 }
 
+macro_rules! export {
+    (fronted $name:ident) => {};
+    ($form:ident $name:ident) => {
+        #[unsafe(naked)]
+        #[unsafe(export_name = stringify!($name))]
+        extern "C" fn exported() {
+            jump_through!(HOOK)
+        }
+    };
+}
+
 /// Defines hooks: `name | name... => |call| result;`. Each becomes a module with its `HOOK`.
+/// `$form` is one of [`entry!`]'s.
 macro_rules! hooks {
-    ($family:ident, $form:ident, $version:expr; $($($name:ident)|+ => $body:expr;)*) => {$($(
+    ($family:ident, $form:ident; $($($name:ident)|+ => $body:expr;)*) => {$($(
         #[allow(non_snake_case, reason = "named as libc names it")]
         pub mod $name {
             use super::*;
@@ -156,13 +157,9 @@ macro_rules! hooks {
             #[used]
             #[unsafe(link_section = "erprof_hooks")]
             pub static HOOK: Hook =
-                Hook::new(traced as *mut (), concat!(stringify!($name), "\0"), $version, Family::$family);
+                Hook::new(traced as *mut (), concat!(stringify!($name), "\0"), Family::$family);
 
-            #[unsafe(naked)]
-            #[unsafe(export_name = stringify!($name))]
-            extern "C" fn exported() {
-                jump_through!(HOOK)
-            }
+            export!($form $name);
 
             /// Takes as many arguments as the real function does.
             #[unsafe(naked)]

@@ -6,11 +6,12 @@ use core::time::Duration;
 
 use erprof_trace_protocol::arch::prefetch_to_write;
 use erprof_trace_protocol::{
-    LANES, LARGE_LANES, LOOK_AHEAD, MAX_RECORD_WORDS, MAX_TAIL_WORDS, Record, Ring, SMALL_LANES, Stamp, futex,
+    LANES, LARGE_LANES, LOOK_AHEAD, MAX_RECORD_WORDS, MAX_TAIL_WORDS, Record, Ring, SMALL_LANES, futex,
 };
 
 use crate::process::PROCESS;
 use crate::session::Session;
+use crate::stamper::Stamper;
 use crate::{modules, sys};
 
 /// How often a thread that waits for room checks that the collector lives.
@@ -28,7 +29,7 @@ pub struct Writer {
     crowded: bool,
     /// The thread that the collector takes for the lane's writer, or 0.
     tid: u32,
-    stamp: Stamp,
+    stamper: Stamper,
     /// How many frames of the thread's last stack the collector holds.
     pub known_frames: usize,
 }
@@ -113,19 +114,14 @@ impl Writer {
             return;
         }
         let Some(ring) = self.ring else { return };
-        // The clock is the dearest part of a record, and a lone lane is in order without it.
-        match record {
-            _ if PROCESS.slots.has_several() => self.stamp = session.settings.clock.now(),
-            Record::Free { .. } => {}
-            _ => self.stamp = session.settings.clock.roughly_now(),
-        }
+        let stamp = self.stamper.stamp(session.settings.clock, matches!(record, Record::Free { .. }));
         let words = ring.at(self.head);
         prefetch_to_write(&words[LOOK_AHEAD]);
         if tail_words != 0 {
             prefetch_to_write(&words[LOOK_AHEAD + 8]);
             prefetch_to_write(&words[LOOK_AHEAD + 16]);
         }
-        let (tail, length) = record.encode(self.stamp, kept, tail_words, words);
+        let (tail, length) = record.encode(stamp, kept, tail_words, words);
         fill(tail);
         self.head = self.head.wrapping_add(length);
         self.allowance -= length;

@@ -21,12 +21,14 @@ mod descriptors;
 mod environment;
 mod hooks;
 mod lane;
+mod lookup;
 mod modules;
 mod process;
 mod recorder;
 mod sampling;
 mod session;
 mod stack;
+mod stamper;
 mod sys;
 mod text;
 

@@ -2,9 +2,9 @@
 
 use core::ffi::{CStr, c_int, c_void};
 use core::mem::MaybeUninit;
+use core::slice;
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use core::{ptr, slice};
 
 use erprof_trace_protocol::Record;
 use erprof_unwind::{FrameSection, Module, Section};
@@ -12,9 +12,10 @@ use libc::{Elf64_Ehdr, Elf64_Phdr};
 
 use crate::arch::PAGE;
 use crate::lane::Writer;
+use crate::lookup::{self, LinkMap};
 use crate::process::PROCESS;
 use crate::session::Session;
-use crate::sys;
+
 use crate::text::Path;
 
 /// glibc's `_dl_find_object`, or 0 before version 2.35.
@@ -31,15 +32,8 @@ struct Found {
     rest: [usize; 8],
 }
 
-/// The start of `struct link_map`.
-#[repr(C)]
-struct LinkMap {
-    bias: usize,
-    name: usize,
-}
-
 pub fn prepare() {
-    FIND_OBJECT.store(sys::find_symbol(libc::RTLD_DEFAULT, c"_dl_find_object", None).unwrap_or(0), Relaxed);
+    FIND_OBJECT.store(lookup::next_definition(c"_dl_find_object").unwrap_or(0), Relaxed);
     let executable = &raw mut EXECUTABLE;
     // SAFETY: this runs once, before anything reads it.
     unsafe { (*executable).read_link(format_args!("/proc/self/exe")) };
@@ -53,20 +47,6 @@ pub fn executable_path() -> &'static [u8] {
 
 pub fn own() -> Option<Loaded> {
     Loaded::around(own as *const () as usize)
-}
-
-/// Whether calls of `name` go to the executable's own definition.
-pub fn executable_defines(name: &CStr) -> bool {
-    const RTLD_DL_SYMENT: c_int = 1;
-    let address = sys::find_symbol(libc::RTLD_DEFAULT, name, None).unwrap_or(0);
-    let (mut place, mut symbol) = (MaybeUninit::uninit(), ptr::null::<libc::Elf64_Sym>());
-    // A fixed-address executable also lends an address to a function that it merely points to.
-    // SAFETY: both results are writable, and the symbol is null or the loader's.
-    Loaded::around(address).is_some_and(|module| module.name.is_empty())
-        && unsafe {
-            libc::dladdr1(address as _, place.as_mut_ptr(), (&raw mut symbol).cast(), RTLD_DL_SYMENT);
-            symbol.as_ref().is_some_and(|symbol| symbol.st_shndx != 0)
-        }
 }
 
 /// A module that is in use, and so stays loaded.

@@ -1,7 +1,7 @@
 //! What the threads of one process share. A forked child finds it all zeroed.
 
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
-use core::sync::atomic::{AtomicU32, AtomicU64};
+use core::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 
 use crate::descriptors::Descriptors;
 use crate::modules::Announced;
@@ -17,6 +17,8 @@ pub struct Process {
     identity: AtomicU64,
     /// Counts calls of `dlclose`, after which any address may mean something else.
     pub unloads: AtomicU32,
+    /// The stamper that has had the process to itself lately, or 0.
+    pub soloist: AtomicUsize,
     pub slots: Slots,
     pub announced: Announced,
     pub rules: Rules,

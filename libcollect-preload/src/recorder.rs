@@ -3,11 +3,11 @@
 use core::cell::{Cell, UnsafeCell};
 use core::ptr;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicUsize, compiler_fence};
+use core::sync::atomic::{AtomicPtr, AtomicU32, AtomicUsize, compiler_fence};
 
 use erprof_trace_protocol::Record;
 
-use crate::hook::{Call, Hook};
+use crate::hook::Call;
 use crate::lane::Writer;
 use crate::process::PROCESS;
 use crate::sampling::Sampler;
@@ -28,7 +28,7 @@ pub struct Local {
     /// The complement of the last block allocated, so that no leak checker takes it for a pointer.
     pub last_block: Cell<usize>,
     pub starting: Cell<bool>,
-    pub resolving: Cell<*const Hook>,
+
     /// The address and size of the environment and of the arguments that an `exec` is using, or
     /// was using in a `vfork` child.
     pub exec_memory: [Cell<(usize, usize)>; 2],
@@ -72,15 +72,9 @@ fn follow(link: &AtomicPtr<Slot>) -> Option<&'static Slot> {
 pub struct Slots {
     newest: AtomicPtr<Slot>,
     next_to_try: AtomicPtr<Slot>,
-    /// Whether there is any but the main thread's first.
-    several: AtomicBool,
 }
 
 impl Slots {
-    #[inline]
-    pub fn has_several(&self) -> bool {
-        self.several.load(Relaxed)
-    }
     fn reuse(&self, pid: u32, tid: u32) -> Option<&'static Slot> {
         for _ in 0..REUSE_TRIES {
             let slot = follow(&self.next_to_try).or_else(|| follow(&self.newest))?;
@@ -137,9 +131,6 @@ fn find_slot(session: &Session, position: usize) -> Option<&'static Slot> {
     for _ in 0..MAX_NESTING {
         let Some(slot) = follow(link) else {
             let tid = sys::tid();
-            if tid != pid || !ptr::eq(link, &arch::local().slot) {
-                PROCESS.slots.several.store(true, SeqCst);
-            }
             let slot = PROCESS.slots.reuse(pid, tid).or_else(|| PROCESS.slots.create(tid))?;
             link.store(ptr::from_ref(slot).cast_mut(), Release);
             return Some(slot);

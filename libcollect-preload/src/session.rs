@@ -10,7 +10,7 @@ use erprof_trace_protocol::{ADDRESS_VARIABLE, Address, Region, Settings};
 use crate::environment::Environment;
 use crate::hook::{Family, Hook};
 use crate::text::Text;
-use crate::{arch, hooks, modules, process, recorder, sys};
+use crate::{arch, hooks, lookup, modules, process, recorder, sys};
 
 const NEW: u8 = 0;
 const STARTING: u8 = 1;
@@ -84,7 +84,7 @@ pub extern "C" fn start() {
     }
     starting.set(true);
     sys::keeping_errno(|| {
-        // Later, in a signal handler or a `vfork` child, `dlsym` would not be safe.
+        // Later, other threads may be changing the list of modules.
         Hook::all().iter().for_each(|hook| _ = hook.next());
         modules::prepare();
         // SAFETY: only this thread got past the exchange.
@@ -127,6 +127,6 @@ fn connect() -> Option<Session> {
         region,
         settings: region.header.settings(),
         address,
-        own_allocator: modules::executable_defines(c"malloc"),
+        own_allocator: lookup::executable_defines(c"malloc"),
     })
 }

@@ -1,6 +1,6 @@
-//! What the library asks of the kernel and of the dynamic loader.
+//! What the library asks of the kernel and of libc.
 
-use core::ffi::{CStr, c_char, c_void};
+use core::ffi::{CStr, c_char};
 use core::mem::MaybeUninit;
 
 pub use erprof_trace_protocol::arch::system_call;
@@ -118,22 +118,6 @@ pub fn open(path: &CStr, flags: i32) -> Option<usize> {
     let call = [libc::AT_FDCWD as usize, path.as_ptr() as usize, (flags | libc::O_CLOEXEC) as usize];
     // SAFETY: the path is a C string.
     usize::try_from(unsafe { system_call(libc::SYS_openat, call) }).ok()
-}
-
-/// Looks a name up, and leaves no message for the program's next `dlerror`.
-pub fn find_symbol(scope: *mut c_void, name: &CStr, version: Option<&CStr>) -> Option<usize> {
-    // SAFETY: the names are C strings, and the callers pass valid scopes.
-    unsafe {
-        let versioned = version.map(|version| libc::dlvsym(scope, name.as_ptr(), version.as_ptr()));
-        let found =
-            versioned.filter(|found| !found.is_null()).unwrap_or_else(|| libc::dlsym(scope, name.as_ptr()));
-        if found.is_null() {
-            // The first call hands the message out, and the second frees it.
-            libc::dlerror();
-            libc::dlerror();
-        }
-        (!found.is_null()).then_some(found as usize)
-    }
 }
 
 /// Where the kernel put the arguments and the environment, above all frames of the main thread.

@@ -105,7 +105,7 @@ pub enum Record {
     Frames,
     /// A block was allocated. Frames.
     Allocate { address: u64, size: u64 },
-    /// A block is about to be given up. A process's only thread may repeat its last stamp here.
+    /// A block is about to be given up. A thread that records alone may repeat its last stamp here.
     Free { address: u64, release: Release },
     /// The thread's last [`Release::Resize`] failed, so the block lives on.
     Restore { address: u64 },

@@ -1,11 +1,11 @@
 //! The live blocks of one process, and what follows from them: leaks, the peak, the curve.
 
-use erprof_format::{Blocks, Event, ThreadId};
+use erprof_format::{Blocks, Event, StackId, ThreadId};
 use erprof_trace_protocol::Release;
 use rustc_hash::FxHashMap;
 
-use super::live::{Block, Live};
 use super::sink::{Sink, Stream};
+use super::table::{Item, Table};
 use crate::clock::{MILLISECOND, SECOND};
 use crate::procfs::{self, Pid, Stat};
 
@@ -15,6 +15,35 @@ const BUSY_STEP: u64 = 10 * MILLISECOND;
 const IDLE_STEP: u64 = SECOND;
 /// How many changes wait while their part of the table is fetched.
 const QUEUE: usize = 64;
+
+#[derive(Clone, Copy, Default)]
+pub struct Block {
+    /// Never 0.
+    pub address: u64,
+    /// Differs from that of every other block of the process.
+    pub time: u64,
+    pub bytes: u64,
+    /// How many blocks it stands for.
+    pub count: u32,
+    pub stack: StackId,
+    pub thread: ThreadId,
+    pub cpu: u32,
+}
+
+impl Block {
+    #[inline]
+    fn event(&self) -> Event {
+        let Self { address, time, bytes, count, stack, thread, cpu } = *self;
+        Event { time, thread, cpu, stack, values: [bytes, count.into(), address, 0] }
+    }
+}
+
+impl Item for Block {
+    #[inline]
+    fn key(&self) -> u64 {
+        self.address
+    }
+}
 
 /// What happens to a block. Of one that is freed, only the address, time and thread are given.
 #[derive(Clone, Copy)]
@@ -42,7 +71,7 @@ pub struct Heap {
     /// Rounds weights up or down, in proportion.
     dither: f64,
     queue: Vec<(Change, Block)>,
-    live: Live,
+    live: Table<Block>,
     /// For each thread, the block that it last passed to `realloc`.
     resizing: FxHashMap<ThreadId, Option<Block>>,
     now: Level,
@@ -205,7 +234,7 @@ impl Heap {
         if self.crest.is_some() {
             self.plot(self.now.time, sink);
         }
-        for block in self.live.blocks() {
+        for block in self.live.items() {
             sink.put(Stream::Heap(Blocks::Leaked), block.event());
             if block.time <= self.peak.time {
                 sink.put(Stream::Heap(Blocks::AtPeak), block.event());

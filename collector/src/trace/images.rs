@@ -10,9 +10,9 @@ use rustc_hash::FxHashMap;
 
 use super::TraceOptions;
 use super::descriptors::Descriptors;
-use super::heap::{Change, Heap};
+use super::heap::{Block, Change, Heap};
 use super::launches::Launches;
-use super::live::Block;
+
 use super::sink::{Sink, Stream};
 use super::stacks::{LastStack, Module, Space};
 use super::timebase::Timebase;

@@ -10,11 +10,12 @@ mod images;
 mod intake;
 mod launches;
 mod library;
-mod live;
+
 mod options;
 mod shared;
 mod sink;
 mod stacks;
+mod table;
 mod timebase;
 
 use std::ffi::{OsStr, OsString};

@@ -7,10 +7,11 @@ use erprof_format::{Frame, FrameId, Marker, ObjectId, ProcessId, StackId};
 use erprof_trace_protocol::{Entry, MAX_DEPTH, TRUNCATED};
 use rustc_hash::FxHashMap;
 
+use super::table::{Item, Table};
 use crate::catalog::{Catalog, SharedCatalog};
 
 /// Past this many, a process's stacks are forgotten and looked up again.
-const MAX_REMEMBERED_STACKS: usize = 3 << 20;
+const MAX_REMEMBERED_STACKS: usize = 1 << 21;
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Module {
@@ -28,8 +29,21 @@ pub struct Space {
     /// Counts the times that addresses changed their meaning.
     generation: u32,
     frames: FxHashMap<u64, Option<FrameId>>,
-    /// By the hash of their addresses. Ten million of them collide in one run of 300,000.
-    stacks: FxHashMap<u64, StackId>,
+    stacks: Table<Known>,
+}
+
+/// A stack by the hash of its addresses. Among a million, two collide in one run of 18 million.
+#[derive(Clone, Copy, Default)]
+struct Known {
+    hash: u64,
+    id: StackId,
+}
+
+impl Item for Known {
+    #[inline]
+    fn key(&self) -> u64 {
+        self.hash
+    }
 }
 
 impl Space {
@@ -42,7 +56,7 @@ impl Space {
         if self.modules.len() != before {
             self.generation = self.generation.wrapping_add(1);
             self.frames.clear();
-            self.stacks = FxHashMap::default();
+            self.stacks = Table::default();
         }
         self.modules.insert(module.start, module);
     }
@@ -85,9 +99,11 @@ struct Level {
     hash: u64,
 }
 
+/// A frame's part in a hash. The parts are summed, so that none has to wait for another.
 #[inline]
-fn mix(hash: u64, address: u64) -> u64 {
-    let product = u128::from(hash ^ address) * 0x9e37_79b9_7f4a_7c15;
+fn part(address: u64, depth: usize) -> u64 {
+    let salted = address ^ (depth as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    let product = u128::from(salted) * u128::from(salted.rotate_left(32) ^ 0xe703_7ed1_a0b4_28db);
     product as u64 ^ (product >> 64) as u64
 }
 
@@ -107,10 +123,10 @@ impl LastStack {
         (entry.kept <= self.levels.len() && entry.kept + entry.tail.len() <= MAX_DEPTH).then_some(())?;
         self.levels.truncate(entry.kept);
         self.ids.truncate(entry.kept);
-        let mut hash = self.hash();
-        self.levels.extend(entry.tail.iter().rev().map(|address| {
+        let mut hash = self.levels.last().map_or(0, |level| level.hash);
+        self.levels.extend(entry.tail.iter().rev().enumerate().map(|(index, address)| {
             let address = address.load(Relaxed);
-            hash = mix(hash, address);
+            hash = hash.wrapping_add(part(address, entry.kept + index));
             Level { address, hash }
         }));
         Some(())
@@ -118,7 +134,7 @@ impl LastStack {
 
     #[inline]
     fn hash(&self) -> u64 {
-        self.levels.last().map_or(0x243f_6a88_85a3_08d3, |level| level.hash)
+        self.levels.last().map_or(0, |level| level.hash) | 1
     }
 
     /// The stack of an event's record.
@@ -134,8 +150,8 @@ impl LastStack {
         Some(
             space
                 .stacks
-                .get(&self.hash())
-                .copied()
+                .get(self.hash())
+                .map(|known| known.id)
                 .unwrap_or_else(|| self.define(space, process, &mut catalog.lock())),
         )
     }
@@ -153,9 +169,9 @@ impl LastStack {
             self.ids.push(id);
         }
         if space.stacks.len() == MAX_REMEMBERED_STACKS {
-            space.stacks.clear();
+            space.stacks = Table::default();
         }
-        space.stacks.insert(self.hash(), id);
+        space.stacks.insert(Known { hash: self.hash(), id });
         id
     }
 }

@@ -3,10 +3,10 @@
 
 use super::heap::{aligned_alloc, allocate, deallocate, malloc};
 use crate::hook::{Call, Hook, invoke};
-use crate::modules::{self, Loaded};
-use crate::sys;
+use crate::lookup;
+use crate::modules::Loaded;
 
-hooks! { Heap, plain, None;
+hooks! { Heap, plain;
     _Znwm | _Znam | _ZnwmRKSt9nothrow_t | _ZnamRKSt9nothrow_t => |call| new(call, None);
     _ZnwmSt11align_val_t | _ZnamSt11align_val_t
     | _ZnwmSt11align_val_tRKSt9nothrow_t | _ZnamSt11align_val_tRKSt9nothrow_t
@@ -22,7 +22,7 @@ fn new(call: Call<'_>, alignment: Option<usize>) -> usize {
         let block = || call.forward();
         return if is_allocators(call.hook) { allocate(call, size, block) } else { block() };
     }
-    // A C program has loaded C++ code, whose runtime is out of this library's sight.
+    // A C program has loaded C++ code, with a runtime that may be unloaded again.
     let (hook, first, second) = match alignment {
         None => (&malloc::HOOK, size, 0),
         Some(alignment) => {
@@ -33,23 +33,12 @@ fn new(call: Call<'_>, alignment: Option<usize>) -> usize {
     match allocate(Call { hook, ..call }, size, || unsafe {
         invoke(hook.next(), [first, second, 0, 0, 0, 0])
     }) {
+        // Only that runtime can throw `bad_alloc`.
         // SAFETY: the program's own call.
-        0 => runtime_of(call).map_or(0, |real| unsafe { invoke(real, call.frame.arguments) }),
+        0 => lookup::next_definition(call.hook.name)
+            .map_or(0, |real| unsafe { invoke(real, call.frame.arguments) }),
         block => block,
     }
-}
-
-/// The function as the caller's own libraries define it. Only that can throw `bad_alloc`.
-#[cold]
-fn runtime_of(call: Call<'_>) -> Option<usize> {
-    let caller = Loaded::around(call.frame.return_address as usize).map(|module| module.name);
-    let own = modules::own()?.extent();
-    caller.into_iter().chain([c"libstdc++.so.6", c"libc++.so.1"]).find_map(|library| {
-        // SAFETY: the name is a C string, and nothing gets loaded.
-        let scope = unsafe { libc::dlopen(library.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
-        let real = (!scope.is_null()).then(|| sys::find_symbol(scope, call.hook.name, None))?;
-        real.filter(|real| !own.contains(real))
-    })
 }
 
 /// Whether the function comes from the same library as `malloc`.

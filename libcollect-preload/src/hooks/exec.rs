@@ -8,7 +8,7 @@ use erprof_trace_protocol::{ADDRESS_VARIABLE, ExecStage, Record, variables};
 
 use super::files::NAMELESS;
 use super::stdio::open_stream;
-use crate::arch::{self, SPAWN_VERSION};
+use crate::arch;
 use crate::environment::{Changed, Environment};
 use crate::hook::{Call, Hook, invoke};
 use crate::process::PROCESS;
@@ -25,7 +25,7 @@ fn own_environment() -> usize {
     unsafe { environ }
 }
 
-hooks! { Always, plain, None;
+hooks! { Always, plain;
     execve | execvpe => |call| exec(call.hook, call.frame.arguments, call.argument(0), 2);
     execveat => |call| exec(call.hook, call.frame.arguments, call.argument(1), 3);
     fexecve => |call| exec(call.hook, call.frame.arguments, 0, 2);
@@ -42,13 +42,10 @@ hooks! { Always, plain, None;
         prepare_shell(call);
         open_stream(call, NAMELESS)
     };
-}
-
-hooks! { Always, plain, Some(SPAWN_VERSION);
     posix_spawn | posix_spawnp => spawn;
 }
 
-hooks! { Always, detour, None;
+hooks! { Always, detour;
     vfork => |call| {
         let real = call.hook.next();
         // The child will borrow this thread's lane, which must not be opened in its name.

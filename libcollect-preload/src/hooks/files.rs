@@ -8,7 +8,7 @@ use crate::descriptors::Subject;
 use crate::hook::Call;
 use crate::process::PROCESS;
 
-hooks! { Io, plain, None;
+hooks! { Io, plain;
     open | open64 | __open_2 | __open64_2 | creat | creat64
     | mkstemp | mkstemp64 | mkostemp | mkostemp64 | mkstemps | mkstemps64 | mkostemps | mkostemps64
         => |call| create(call, Subject::Path(AT_FDCWD, call.argument(0)));

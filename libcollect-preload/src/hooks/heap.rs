@@ -1,6 +1,10 @@
 //! The C allocator. A block is recorded after it is handed out and before it is taken back, so no
 //! other thread can report its address in between.
 
+use core::mem::MaybeUninit;
+use core::sync::atomic::AtomicBool;
+use core::sync::atomic::Ordering::{Acquire, SeqCst};
+
 use erprof_trace_protocol::{Record, Release};
 
 use crate::arch::{self, PAGE};
@@ -9,8 +13,17 @@ use crate::recorder::with_recorder;
 use crate::sampling::SAMPLED;
 use crate::session::{self, Session};
 
-hooks! { Heap, plain, None;
-    malloc | valloc => |call| allocate(call, call.argument(0), || call.forward());
+hooks! { Heap, fronted;
+    malloc => |call| allocate(call, call.argument(0), || call.forward());
+    realloc => |call| resize(call, call.argument(1));
+    free => |call| {
+        release(call.argument(0), false);
+        call.forward()
+    };
+}
+
+hooks! { Heap, plain;
+    valloc => |call| allocate(call, call.argument(0), || call.forward());
     calloc => |call| allocate(call, call.argument(0).saturating_mul(call.argument(1)), || call.forward());
     memalign | aligned_alloc => |call| allocate(call, call.argument(1), || call.forward());
     pvalloc => |call| allocate(call, call.argument(0).div_ceil(PAGE).saturating_mul(PAGE), || call.forward());
@@ -23,12 +36,7 @@ hooks! { Heap, plain, None;
         });
         status
     };
-    realloc => |call| resize(call, call.argument(1));
     reallocarray => |call| resize(call, call.argument(1).saturating_mul(call.argument(2)));
-    free => |call| {
-        release(call.argument(0), false);
-        call.forward()
-    };
     free_sized | free_aligned_sized => deallocate;
 }
 
@@ -112,46 +120,61 @@ fn resize(call: Call<'_>, size: usize) -> usize {
     block
 }
 
+/// Whether blocks are sampled. Most calls then need nothing but the three fronts below.
+static SAMPLING: AtomicBool = AtomicBool::new(false);
+
+/// # Safety
+/// As for the function, which takes one argument or both.
+#[inline(always)]
+unsafe fn pass_to(function: usize, first: usize, second: MaybeUninit<usize>) -> usize {
+    type Function = unsafe extern "C" fn(usize, MaybeUninit<usize>) -> usize;
+    // SAFETY: the caller's promise.
+    unsafe { core::mem::transmute::<usize, Function>(function)(first, second) }
+}
+
+#[unsafe(export_name = "malloc")]
+unsafe extern "C" fn malloc_front(size: usize) -> usize {
+    let hook = &malloc::HOOK;
+    // SAFETY: the program's own call.
+    unsafe {
+        if arch::local().sampler.passes_over(size) {
+            return pass_to(hook.resolved(), size, MaybeUninit::uninit());
+        }
+        pass_to(hook.route(), size, MaybeUninit::uninit())
+    }
+}
+
+#[unsafe(export_name = "free")]
+unsafe extern "C" fn free_front(block: usize) -> usize {
+    let hook = &free::HOOK;
+    // SAFETY: the program's own call.
+    unsafe {
+        if SAMPLING.load(Acquire) && !SAMPLED.may_hold(block) {
+            return pass_to(hook.resolved(), block, MaybeUninit::uninit());
+        }
+        pass_to(hook.route(), block, MaybeUninit::uninit())
+    }
+}
+
+#[unsafe(export_name = "realloc")]
+unsafe extern "C" fn realloc_front(block: usize, size: usize) -> usize {
+    let (hook, sampler) = (&realloc::HOOK, &arch::local().sampler);
+    let progress = sampler.progress();
+    // SAFETY: the program's own call.
+    unsafe {
+        if size >= progress || SAMPLED.may_hold(block) {
+            return pass_to(hook.route(), block, MaybeUninit::new(size));
+        }
+        let block = pass_to(hook.resolved(), block, MaybeUninit::new(size));
+        // Unless `malloc` did the work, and counted it.
+        if size != 0 && sampler.progress() == progress {
+            sampler.passes_over(size);
+        }
+        block
+    }
+}
+
 pub fn take_shortcuts(session: &Session) {
-    type Function = unsafe extern "C" fn(usize) -> usize;
-
-    unsafe extern "C" fn sampled_malloc(size: usize) -> usize {
-        // SAFETY: the program's own call.
-        unsafe {
-            if arch::local().sampler.passes_over(size) {
-                return core::mem::transmute::<usize, Function>(malloc::HOOK.resolved())(size);
-            }
-            malloc::traced(size)
-        }
-    }
-
-    unsafe extern "C" fn sampled_free(block: usize) -> usize {
-        // SAFETY: the program's own call.
-        unsafe {
-            if !SAMPLED.may_hold(block) {
-                return core::mem::transmute::<usize, Function>(free::HOOK.resolved())(block);
-            }
-            free::traced(block)
-        }
-    }
-
-    unsafe extern "C" fn sampled_realloc(block: usize, size: usize) -> usize {
-        type Resize = unsafe extern "C" fn(usize, usize) -> usize;
-        let sampler = &arch::local().sampler;
-        let progress = sampler.progress();
-        // SAFETY: the program's own call.
-        unsafe {
-            if size >= progress || SAMPLED.may_hold(block) {
-                return core::mem::transmute::<Function, Resize>(realloc::traced)(block, size);
-            }
-            let block = core::mem::transmute::<usize, Resize>(realloc::HOOK.resolved())(block, size);
-            if size != 0 && sampler.progress() == progress {
-                sampler.passes_over(size);
-            }
-            block
-        }
-    }
-
     /// A forked child would otherwise sample the same blocks as its siblings.
     extern "C" fn reseed() {
         if let Some(session) = session::get() {
@@ -160,9 +183,7 @@ pub fn take_shortcuts(session: &Session) {
     }
 
     if session.settings.heap_interval != Some(0) {
-        malloc::HOOK.set_route(sampled_malloc as *const ());
-        free::HOOK.set_route(sampled_free as *const ());
-        realloc::HOOK.set_route(sampled_realloc as *const ());
+        SAMPLING.store(true, SeqCst);
         // SAFETY: the handler is async-signal-safe.
         unsafe { libc::pthread_atfork(None, None, Some(reseed)) };
     }

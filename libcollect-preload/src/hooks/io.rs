@@ -9,7 +9,7 @@ use crate::process::PROCESS;
 use crate::recorder::with_recorder;
 use crate::session::{self, Session};
 
-hooks! { Io, plain, None;
+hooks! { Io, plain;
     read | pread | pread64 | readv | preadv | preadv64 | preadv2 | preadv64v2 | recv | recvfrom | recvmsg
     | __read_chk | __pread_chk | __pread64_chk | __recv_chk | __recvfrom_chk => |call| transfer(call, Read);
     write | pwrite | pwrite64 | writev | pwritev | pwritev64 | pwritev2 | pwritev64v2 | send | sendto | sendmsg

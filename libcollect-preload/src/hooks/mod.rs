@@ -12,7 +12,7 @@ use crate::hook::{Family, Hook};
 use crate::process::PROCESS;
 use crate::session;
 
-hooks! { Always, plain, None;
+hooks! { Always, plain;
     dlclose => |call| {
         let result = call.forward();
         PROCESS.forget_code();

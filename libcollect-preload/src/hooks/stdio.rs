@@ -27,7 +27,7 @@ fn output() -> usize {
     unsafe { stdout }
 }
 
-hooks! { Io, plain, None;
+hooks! { Io, plain;
     fopen | fopen64 => |call| open_stream(call, Subject::Path(AT_FDCWD, call.argument(0)));
     freopen | freopen64 => |call| {
         let old = descriptor_of(call.argument(2)).unwrap_or(-1);
@@ -66,7 +66,7 @@ hooks! { Io, plain, None;
     vdprintf | __vdprintf_chk => |call| print_to_descriptor(call, Timed::forward(call));
 }
 
-hooks! { Io, variadic, None;
+hooks! { Io, variadic;
     fprintf => |call| put(print(call, &vfprintf::HOOK, 2), call.argument(0), Timed::int);
     __fprintf_chk => |call| put(print(call, &__vfprintf_chk::HOOK, 3), call.argument(0), Timed::int);
     printf => |call| put(print(call, &vprintf::HOOK, 1), output(), Timed::int);

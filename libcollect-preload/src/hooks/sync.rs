@@ -5,13 +5,12 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use erprof_trace_protocol::{LockKind, Record};
 
-use crate::arch::CONDITION_VERSION;
 use crate::hook::{Call, Family};
 use crate::process::PROCESS;
 use crate::recorder::with_recorder;
 use crate::session::{self, Session};
 
-hooks! { Sync, plain, None;
+hooks! { Sync, plain;
     pthread_mutex_lock | pthread_mutex_timedlock | pthread_mutex_clocklock | mtx_lock | mtx_timedlock
         => |call| wait(call, LockKind::Mutex, call.argument(0));
     pthread_rwlock_rdlock | pthread_rwlock_timedrdlock | pthread_rwlock_clockrdlock
@@ -25,7 +24,7 @@ hooks! { Sync, plain, None;
 
 // A hook catches the callers of every version, and the two versions lay a condition out
 // differently. So all who touch one are led to the current version.
-hooks! { Sync, plain, Some(CONDITION_VERSION);
+hooks! { Sync, plain;
     pthread_cond_wait | pthread_cond_timedwait => |call| wait(call, LockKind::Condition, call.argument(0));
     pthread_cond_init | pthread_cond_destroy | pthread_cond_signal | pthread_cond_broadcast => |call| {
         call.hook.bypass();
@@ -34,7 +33,7 @@ hooks! { Sync, plain, Some(CONDITION_VERSION);
 }
 
 // Some system calls return twice, or on another stack, and none of those may see a frame of ours.
-hooks! { Always, detour, None;
+hooks! { Always, detour;
     syscall => |call| {
         let real = call.hook.next();
         match call.argument(0) as i64 {

@@ -1,10 +1,28 @@
 //! Heap, I/O and lock tracing.
 
+mod heap;
+mod io;
+mod locks;
+mod processes;
 mod targets;
 
 use crate::support::{Folded, Run, Scratch};
 
 const EVERYTHING: &str = "-H on -i on -s on";
+
+/// A scratch folder in which one of `programs/` has been built, with these as its `$FLAGS`.
+#[track_caller]
+fn scratch_with(file: &str, flags: &str) -> Scratch {
+    let scratch = Scratch::new();
+    ["check.h", file].iter().for_each(|name| scratch.copy(&format!("tests/e2e/tracing/programs/{name}")));
+    scratch.ok(&format!("sed -n 's|^// build: ||p' {file} | FLAGS='{flags}' sh -e"));
+    scratch
+}
+
+#[track_caller]
+fn assert_near(found: u64, expected: u64, tolerance: f64) {
+    assert!((found as f64 / expected as f64 - 1.).abs() <= tolerance, "{found}, not about {expected}");
+}
 
 /// A recorded run, whose experiment is `run.er`.
 struct Traced {
@@ -13,13 +31,19 @@ struct Traced {
 }
 
 impl Traced {
-    /// Builds a source file of the project, and records the program of its name.
+    /// Builds and records one of `programs/`.
     #[track_caller]
-    fn source(source: &str, options: &str, arguments: &str) -> Self {
-        let scratch = Scratch::new();
-        scratch.build(source);
-        let name = std::path::Path::new(source).file_stem().unwrap().display();
-        Self::record(scratch, &format!("collect app -O run.er {options} ./{name} {arguments}"))
+    fn program(file: &str, options: &str) -> Self {
+        Self::built(scratch_with(file, ""), file, options)
+    }
+
+    /// Records the program that was built from `file`.
+    #[track_caller]
+    fn built(scratch: Scratch, file: &str, options: &str) -> Self {
+        Self::record(
+            scratch,
+            &format!("collect app -O run.er {options} ./{}", file.split('.').next().unwrap()),
+        )
     }
 
     #[track_caller]

@@ -1,10 +1,13 @@
 //! The awkward programs, sampled and fully traced at once, against their `expect` lines.
 
 use super::{EVERYTHING, Traced};
+use crate::support::Scratch;
 
 #[track_caller]
 fn ending(file: &str, status: i32) -> Traced {
-    let traced = Traced::source(&format!("tests/targets/{file}"), &format!("-p hi {EVERYTHING}"), "");
+    let scratch = Scratch::new();
+    scratch.build(&format!("tests/targets/{file}"));
+    let traced = Traced::built(scratch, file, &format!("-p hi {EVERYTHING}"));
     assert_eq!(traced.run.status, status, "{:?}", traced.run);
     traced
 }
