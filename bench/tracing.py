@@ -43,7 +43,9 @@ def heap_speed(bench: Bench) -> Iterator[Row]:
 
 def sampled_heap(bench: Bench) -> Iterator[Row]:
     if bench.has("sqlite3"):
-        times = bench.race({"bare": [SQLITE], "ours": [f"{COLLECT} -H sample {SQLITE}"]}, CLEAN, rounds=4 * bench.rounds)
+        times = bench.race(
+            {"bare": [SQLITE], "ours": [f"{COLLECT} -H sample {SQLITE}"]}, CLEAN, rounds=4 * bench.rounds
+        )
         share = 100 * added(times, "ours") / statistics.median(times["bare"])
         yield Row("-H sample, added time: sqlite3", share, "%", at_most=3)
 
@@ -52,7 +54,9 @@ def io_and_locks(bench: Bench) -> Iterator[Row]:
     if bench.has("gprofng"):
         for workload, option in [("small_io", "-i on"), ("lock_churn", "-s on")]:
             bench.build(f"{workload}.c")
-            yield against(bench, f"{option} over gprofng: {workload}", f"./{workload}", option, f"{GPROFNG} {option}", 0.1)
+            yield against(
+                bench, f"{option} over gprofng: {workload}", f"./{workload}", option, f"{GPROFNG} {option}", 0.1
+            )
 
 
 def data_and_reports(bench: Bench) -> Iterator[Row]:

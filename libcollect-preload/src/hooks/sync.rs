@@ -26,10 +26,7 @@ hooks! { Sync, plain;
 // differently. So all who touch one are led to the current version.
 hooks! { Sync, plain;
     pthread_cond_wait | pthread_cond_timedwait => |call| wait(call, LockKind::Condition, call.argument(0));
-    pthread_cond_init | pthread_cond_destroy | pthread_cond_signal | pthread_cond_broadcast => |call| {
-        call.hook.bypass();
-        call.forward()
-    };
+    pthread_cond_init | pthread_cond_destroy | pthread_cond_signal | pthread_cond_broadcast => stand_aside;
 }
 
 // Some system calls return twice, or on another stack, and none of those may see a frame of ours.
@@ -46,6 +43,11 @@ hooks! { Always, detour;
             _ => real,
         }
     };
+}
+
+fn stand_aside(call: Call<'_>) -> usize {
+    call.hook.bypass();
+    call.forward()
 }
 
 fn is_futex_wait(operation: i32) -> bool {

@@ -29,7 +29,7 @@ fn leaks_the_peak_and_temporaries_are_exact() {
         "{allocations}"
     );
     assert!(
-        allocations.contains("Allocations = 100, Bytes at Peak = 10000000\n") && !allocations.contains("#2")
+        allocations.contains("Allocations = 100, Bytes at Peak = 10000000,") && !allocations.contains("#2")
     );
 
     let statistics = traced.rows("-heapstat");
