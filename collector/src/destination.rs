@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::hash::BuildHasher;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -66,6 +67,7 @@ impl Destination {
         access(&this.folder().join("."), AccessFlags::W_OK | AccessFlags::X_OK).map_err(|cause| {
             anyhow!("cannot create an experiment in {:?}: {}", this.folder(), cause.desc())
         })?;
+        ensure!(this.folder().metadata()?.nlink() > 0, "{:?} has been deleted", this.folder());
         if this.replaces {
             let _turn = this.take_turn();
             this.earlier_experiment()?;

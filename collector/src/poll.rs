@@ -5,11 +5,12 @@ use std::collections::BTreeSet;
 
 use erprof_format::Marker;
 use nix::errno::Errno;
+use rustc_hash::FxHashMap;
 
 use crate::accounts::Place;
 use crate::clock::{self, Budget, MILLISECOND};
 use crate::probe::{Prober, Purpose};
-use crate::procfs::{self, Pid, TaskId};
+use crate::procfs::{self, Pid, Stat, TaskId};
 use crate::tasks::{Image, Task, Tasks};
 
 /// Taking on more new threads at once would hold up the probes.
@@ -18,6 +19,9 @@ const MOST_NEW_THREADS: usize = 200;
 /// A new process is not probed until it has used this much CPU time. It is likely to exec, and a
 /// set-user-ID program gets no privileges if it is being traced at that moment.
 const INFANCY: u64 = 2 * MILLISECOND;
+
+/// The longest tick that a kernel is built with.
+const LONGEST_LAG: u64 = 10 * MILLISECOND;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Depth {
@@ -80,6 +84,13 @@ impl Poller {
         children.retain(|&child| {
             !tasks.images.contains_key(&child) && tasks.look_up(TaskId::main(child), now).is_some()
         });
+        let parents = children.iter().filter_map(|&child| Stat::of_process(Stat::of_process(child)?.parent));
+        if parents.take(1).any(|parent| parent.abandons_children) {
+            tasks.books.catalog.lock().notice(
+                "a process ignores SIGCHLD, so the kernel keeps no count for its children; \
+                 what they used after the ptrace engine last saw them is missing from the total",
+            );
+        }
         children
     }
 
@@ -100,9 +111,11 @@ impl Poller {
     }
 }
 
-/// Audits the processes whose clock is well ahead of their threads' or, if `closing`, ahead at all.
-pub fn audit(tasks: &mut Tasks, closing: bool, now: u64) {
-    let slack = |image: &Image| if closing { 0 } else { tasks.pace.interval * image.threads.len() as u64 };
+/// Audits the processes whose clock is well ahead of their threads' or, to be thorough, ahead at all.
+pub fn audit(tasks: &mut Tasks, depth: Depth, now: u64) {
+    let slack = |image: &Image| {
+        if depth == Depth::Thorough { 0 } else { tasks.pace.interval * image.threads.len() as u64 }
+    };
     let unexplained = tasks.images.iter().filter(|(_, image)| image.clock > image.explained + slack(image));
     let unexplained: Vec<Pid> = unexplained.map(|(&pid, _)| pid).collect();
     unexplained.into_iter().for_each(|pid| audit_process(tasks, pid, now));
@@ -122,7 +135,9 @@ pub fn audit_process(tasks: &mut Tasks, pid: Pid, now: u64) {
     let Some(image) = tasks.images.get_mut(&pid) else { return };
     let unseen = clock.saturating_sub(image.explained);
     image.explained += unseen;
-    if let Some(task) = image.threads.first().and_then(|tid| tasks.threads.get(tid)) {
+    if let Some(task) =
+        image.threads.first().and_then(|tid| tasks.threads.get(tid)).filter(|_| !tasks.books.paused)
+    {
         tasks.books.post(
             tasks.books.cpu,
             task.thread,
@@ -139,6 +154,17 @@ pub fn read(tasks: &mut Tasks, tid: Pid, now: u64) -> Option<bool> {
         tasks.end_thread(tid, now);
         return None;
     };
+    // A thread that runs an exec takes the id of the main thread, whose counts then jump to its own.
+    let possible = task.account.used..=task.account.used + now.saturating_sub(task.polled.read) + LONGEST_LAG;
+    if std::mem::replace(&mut task.polled.read, now) != 0
+        && tid == task.id.pid
+        && !possible.contains(&schedule.cpu_time)
+        && is_replaced(task.id, &tasks.images)
+    {
+        task.mark(now, !tasks.books.paused);
+        task.account.used = schedule.cpu_time;
+        task.mark(now, false);
+    }
     let more = task.advance(schedule.cpu_time, &mut tasks.pace);
     tasks.images.get_mut(&task.id.pid)?.explained += more;
     let has_run = more > 0 || schedule != earlier;
@@ -146,6 +172,12 @@ pub fn read(tasks: &mut Tasks, tid: Pid, now: u64) -> Option<bool> {
         task.polled.seen_running = now;
     }
     Some(has_run)
+}
+
+/// Whether a process has run an exec that we have not yet taken in.
+fn is_replaced(id: TaskId, images: &FxHashMap<Pid, Image>) -> bool {
+    let known = images.get(&id.pid).and_then(|image| image.program.layout);
+    Stat::of_process(id.pid).is_some_and(|stat| Some(stat.layout) != known)
 }
 
 /// Probes a thread if it is running, and due.

@@ -37,9 +37,17 @@ fn parse<T>(file: &File, parser: impl FnOnce(&str) -> Option<T>) -> Option<T> {
     parser(&String::from_utf8_lossy(&buffer[..length]))
 }
 
-/// The number on the line `NAME: NUMBER`.
+/// The value on the line `NAME: VALUE`.
+fn value<'a>(text: &'a str, name: &str) -> Option<&'a str> {
+    text.lines().find_map(|line| Some(line.strip_prefix(name)?.strip_prefix(':')?.trim()))
+}
+
 fn field(text: &str, name: &str) -> Option<u64> {
-    text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':')?.trim().parse().ok())
+    value(text, name)?.parse().ok()
+}
+
+fn status(tid: Pid) -> Option<String> {
+    Some(String::from_utf8_lossy(&fs::read(format!("/proc/{tid}/task/{tid}/status")).ok()?).into_owned())
 }
 
 /// The scheduler's counts for one thread.
@@ -80,6 +88,8 @@ pub struct Stat {
     pub resident_pages: u64,
     /// Where the code and the stack begin, which an exec changes.
     pub layout: (u64, u64),
+    /// Whether it has SIGCHLD set to be ignored, so that nobody waits for its children.
+    pub abandons_children: bool,
     pub exit_signal: u64,
     pub cpu: u32,
 }
@@ -109,6 +119,7 @@ impl Stat {
                 birth: number(22)?,
                 resident_pages: number(24)?,
                 layout: (number(26)?, number(28)?),
+                abandons_children: number(33)? >> (libc::SIGCHLD - 1) & 1 == 1,
                 exit_signal: number(38).unwrap_or(u64::MAX),
                 cpu: number(39)? as u32,
             })
@@ -126,15 +137,30 @@ pub fn process_cpu_time(pid: Pid) -> Option<u64> {
 }
 
 /// A thread's voluntary and involuntary context switches.
-pub fn switches(task: TaskId) -> Option<[u64; 2]> {
-    let status = fs::read(format!("/proc/{}/task/{}/status", task.pid, task.tid)).ok()?;
-    let status = String::from_utf8_lossy(&status);
+pub fn switches(tid: Pid) -> Option<[u64; 2]> {
+    let status = status(tid)?;
     Some([field(&status, "voluntary_ctxt_switches")?, field(&status, "nonvoluntary_ctxt_switches")?])
 }
 
 /// The process that a thread belongs to.
 pub fn process_of(tid: Pid) -> Option<Pid> {
-    parse(&TaskId::main(tid).open("status")?, |text| field(text, "Tgid")).map(|pid| pid as Pid)
+    field(&status(tid)?, "Tgid").map(|pid| pid as Pid)
+}
+
+/// How many seccomp filters a thread runs under.
+pub fn filter_count(tid: Pid) -> Option<u64> {
+    let status = status(tid)?;
+    field(&status, "Seccomp_filters").or_else(|| field(&status, "Seccomp"))
+}
+
+/// Whether a signal would have no effect on a thread.
+pub fn ignores(tid: Pid, signal: i32) -> bool {
+    let status = status(tid).unwrap_or_default();
+    let is_in = |set| {
+        Some(u64::from_str_radix(value(&status, set)?, 16).ok()?.checked_shr(signal as u32 - 1)? & 1 == 1)
+    };
+    let is_harmless = [libc::SIGCHLD, libc::SIGURG, libc::SIGWINCH, libc::SIGCONT].contains(&signal);
+    is_in("SigIgn") == Some(true) || (is_harmless && is_in("SigCgt") == Some(false))
 }
 
 /// Bytes read from and written to storage by a process and its reaped children.

@@ -102,6 +102,17 @@ pub(crate) fn ends_with_call(before: &[u8]) -> bool {
     direct_call(before).is_some() || (2..=7).any(indirect)
 }
 
+/// How many bytes a frame-pointer function's prologue takes for its variables.
+pub(crate) fn reserved_bytes(function: &[u8]) -> u64 {
+    const LONGEST_PROLOGUE: usize = 48;
+    let subtraction = |at: usize| match *function.get(at..)? {
+        [0x48, 0x83, 0xec, bytes, ..] => Some(bytes.into()),
+        [0x48, 0x81, 0xec, a, b, c, d, ..] => Some(u32::from_le_bytes([a, b, c, d]).into()),
+        _ => None,
+    };
+    (0..LONGEST_PROLOGUE).find_map(subtraction).unwrap_or(0)
+}
+
 /// The frame of interrupted code that has no description, where its instructions settle it:
 /// linker stubs, the edges of a frame-pointer function, and the tail of glibc's `clone`.
 pub(crate) fn read_frame(before: &[u8], mut code: &[u8]) -> Option<Step> {

@@ -82,6 +82,12 @@ impl<'a> Module<'a> {
         self.describe(address).ok_or(Stop::Lost)?.evaluate(registers, memory, scratch)
     }
 
+    /// The bytes that the function around `address` takes for its variables, unless it takes more later.
+    pub(crate) fn reserved_bytes(&self, address: u64) -> Option<u64> {
+        let start = self.describe(address)?.function_start();
+        Some(arch::reserved_bytes(self.code.split_at(start)?.1.get(..(address - start) as usize)?))
+    }
+
     /// The target of the direct call that returns to `address`.
     pub fn called_before(&self, address: u64) -> Option<u64> {
         Some(address.wrapping_add_signed(arch::direct_call(self.code.split_at(address)?.0)?.into()))

@@ -44,6 +44,12 @@ pub fn walk<C: Code>(
                 return Err(Stop::TooDeep);
             }
             described = site.rule != Rule::FramePointer;
+            if let Rule::Step(step @ Step { base: FP, .. }) = site.rule
+                && registers.get(FP).is_err()
+            {
+                let frame = infer_frame_pointer(pc, site, step, &registers, code, memory);
+                registers.set(FP, Some(frame.ok_or(Stop::UnknownRegister)?));
+            }
             pc = to_caller(pc, site, &mut registers, code, memory)?;
             // Some runtimes end a stack with a null return address.
             if described && pc == Pc::Return(0) {
@@ -82,6 +88,28 @@ fn to_caller(
     };
     registers.set(IP, Some(caller.value()));
     Ok(caller)
+}
+
+/// For a sleeping thread the kernel tells only the stack pointer. The frame pointer lies as far
+/// above it as the prologue says, which is believed if a return address is then where it belongs.
+#[cold]
+fn infer_frame_pointer(
+    pc: Pc,
+    site: Site,
+    step: Step,
+    registers: &Registers,
+    code: &mut impl Code,
+    memory: &mut impl Memory,
+) -> Option<u64> {
+    let pushed = step
+        .saved
+        .into_iter()
+        .min()
+        .map_or(0, |lowest| u64::from(lowest.unsigned_abs()).saturating_sub(2 * WORD));
+    let reserved = code.module(pc.within())?.0.reserved_bytes(site.address)?;
+    let frame = registers.get(SP).ok()?.checked_add(pushed + reserved)?;
+    let (_, caller) = code.site(Pc::Return(memory.read(frame.checked_add(WORD)?)?))?;
+    (caller.credible && caller.rule != Rule::FramePointer).then_some(frame)
 }
 
 impl Registers {

@@ -29,7 +29,7 @@ pub struct Terms {
     pub now: Sample,
     /// Whether regular samples are never taken in the kernel.
     pub blind_to_kernel: bool,
-    /// Whether nothing may be carried: the thread has ended, or recording is about to pause.
+    /// Whether nothing may be carried: the thread or the recording has ended.
     pub closing: bool,
 }
 
@@ -47,6 +47,8 @@ pub struct CpuAccount {
     /// The kernel's last figure for its system time, and `used` at that moment.
     system_reading: Option<(u64, u64)>,
     system_charged: u64,
+    /// `used` and the system time at the last [`mark`](Self::mark).
+    marked: [u64; 2],
     regular: Vec<Sample>,
     /// The last regular sample that was settled.
     latest: Option<Sample>,
@@ -87,9 +89,15 @@ impl CpuAccount {
         self.owed().saturating_sub(weight_of(&self.regular) + weight_of(&self.cut))
     }
 
-    /// Begins the account with what the thread had used before we came.
-    pub fn write_off(&mut self) {
-        (self.charged, self.system_charged) = (self.used, self.system_time().unwrap_or(0));
+    /// Draws a line under the CPU time so far. What came since the last line is written off, unless
+    /// it `was_recorded`.
+    pub fn mark(&mut self, was_recorded: bool) {
+        let now = [self.used, self.system_time().unwrap_or(0)];
+        let [used, system] = std::mem::replace(&mut self.marked, now);
+        if !was_recorded {
+            self.charged = (self.charged + now[0]).saturating_sub(used);
+            self.system_charged += now[1].saturating_sub(system);
+        }
     }
 
     /// Drops the cut samples that deep probes can stand for, and tells their weight.
@@ -115,8 +123,8 @@ impl CpuAccount {
         let replaced = self.replace_cut_samples();
         // What a probe that is still under way stands for is left for it.
         let owed = self.owed().saturating_sub(if closing { 0 } else { self.awaited });
-        let (unexplained, system) =
-            (self.unexplained().min(owed), if blind_to_kernel { self.system_owed() } else { 0 });
+        let unexplained = self.unexplained().saturating_sub(self.owed() - owed);
+        let system = if blind_to_kernel { self.system_owed() } else { 0 };
         let (mut samples, mut probes) = (std::mem::take(&mut self.regular), std::mem::take(&mut self.probes));
         let latest = samples.last().copied().or(self.latest);
         samples.append(&mut self.cut);

@@ -7,7 +7,7 @@ use regex::Regex;
 
 use crate::clock::{MICROSECOND, MILLISECOND, SECOND};
 
-/// The default sampling intervals are prime, so that they keep in step with no loop of the target.
+/// gprofng's intervals.
 pub const HIGH_RATE: u64 = 997 * MICROSECOND;
 pub const NORMAL_RATE: u64 = 10_007 * MICROSECOND;
 const LOW_RATE: u64 = 100_003 * MICROSECOND;

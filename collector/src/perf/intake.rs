@@ -26,12 +26,18 @@ impl Perf {
             Kind::Rename { task, name } => tasks.rename(task.tid, &name),
             Kind::Fork { child } => fork(tasks, id, child, time),
             Kind::Exit => tasks.end_thread(id.tid, time),
-            Kind::SwitchIn => tasks.threads.get_mut(&id.tid).into_iter().for_each(|task| switch_in(task, time, cpu)),
+            Kind::SwitchIn => {
+ let Some(task) = tasks.threads.get_mut(&id.tid) else { return };
+ let has_moved = task.cpu != cpu && task.run != Run::Unknown;
+ task.waits.migrations.owe((has_moved && !tasks.books.paused).into());
+ switch_in(task, time, cpu);
+ }
             Kind::SwitchOut { preempted } => {
                 let Some(task) = tasks.threads.get_mut(&id.tid) else { return };
                 task.run_until(time, &mut tasks.pace);
                 task.run = if preempted { Run::Preempted(time) } else { Run::Blocked(time) };
-                if preempted { &mut task.waits.preemptions } else { &mut task.waits.blocks }.owe(1);
+                let switches = if preempted { &mut task.waits.preemptions } else { &mut task.waits.blocks };
+ switches.owe((!tasks.books.paused).into());
             }
             Kind::Lost { records } => {
                 self.lost += records;
@@ -62,7 +68,9 @@ impl Perf {
     }
 
     fn sample(&mut self, tasks: &mut Tasks, id: TaskId, time: u64, cpu: u32, snapshot: &Snapshot) {
-        let Some(sampler) = self.samplers.with_id(snapshot.event) else { return };
+        let Some(sampler) = self.samplers.with_id(snapshot.event).filter(|_| !tasks.books.paused) else {
+            return;
+        };
         if !tasks.threads.contains_key(&id.tid) && self.lost > 0 {
             tasks.look_up(id, time);
         }
@@ -124,6 +132,5 @@ fn switch_in(task: &mut Task, time: u64, cpu: u32) {
         let weight = SWITCH_WATCH_INTERVAL / time.saturating_sub(since).max(1);
         task.waits.blocks.add(Sample { weight: weight.max(1), ..caught });
     }
-    task.waits.migrations.owe((task.cpu != cpu && task.run != Run::Unknown).into());
     (task.run, task.cpu) = (Run::Running(time), cpu);
 }

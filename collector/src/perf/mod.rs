@@ -29,10 +29,10 @@ use crate::clock::{self, Clock, MILLISECOND};
 use crate::options::Settings;
 use crate::probe::Prober;
 use crate::procfs::{self, Pid, TaskId};
-use crate::tasks::{Books, Pace, Run, Tasks};
+use crate::tasks::{Books, Pace, Run, Tasks, off_beat};
 
 /// How often sleeping threads are looked at when context switches are counted from their records.
-pub const SWITCH_WATCH_INTERVAL: u64 = MILLISECOND;
+pub const SWITCH_WATCH_INTERVAL: u64 = off_beat(MILLISECOND);
 
 /// Why perf events cannot be used.
 #[derive(Debug, thiserror::Error)]
@@ -83,7 +83,7 @@ impl Perf {
     pub fn open(settings: &Settings, pace: &Pace, sees_kernel: bool) -> Result<Self, Refusal> {
         let is_on = !settings.starts_paused();
         let intervals =
-            settings.interval.map(|interval| [Some(interval), pace.fine]).into_iter().flatten().flatten();
+            settings.interval.map(|_| [Some(pace.interval), pace.fine]).into_iter().flatten().flatten();
         let clocks = intervals
             .map(|interval| Sampler::new(Code::CLOCK, interval, true, is_on && interval == pace.current()));
         let counters = settings.counters.iter().filter(|counter| sees_kernel || !is_scheduling(counter));

@@ -23,6 +23,7 @@ use crate::tasks::Task;
 /// The kernel's private code for "restart this call, unless a signal handler runs first".
 const ERESTARTNOHAND: i64 = 514;
 const SYSCALL_STOP: i32 = libc::SIGTRAP | 0x80;
+const STOP_SIGNALS: [i32; 4] = [libc::SIGSTOP, libc::SIGTSTP, libc::SIGTTIN, libc::SIGTTOU];
 
 /// What a probe is for.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -61,12 +62,39 @@ struct Tracee {
     transfer: Option<Transfer>,
 }
 
+impl Tracee {
+    /// The request that ends its stop.
+    fn way_on(&self, cause: Cause) -> libc::c_uint {
+        match cause {
+            _ if self.transfer.is_some() => libc::PTRACE_SYSCALL,
+            _ if !self.stays => libc::PTRACE_DETACH,
+            Cause::GroupStop(_) => libc::PTRACE_LISTEN,
+            _ => libc::PTRACE_CONT,
+        }
+    }
+}
+
+/// Why a traced thread has stopped.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Cause {
+    /// Only because we trace it.
+    Interrupt,
+    /// On its way into or out of a call that completes a transfer.
+    SystemCall,
+    Control(i32),
+    /// A signal that it is to get.
+    Signal(i32),
+    /// Its whole process is stopping.
+    GroupStop(i32),
+    NewThread,
+}
+
 #[derive(Default)]
 pub struct Prober {
     tracees: FxHashMap<Pid, Tracee>,
     /// The process that stays traced, and the signals to take from it.
     intercepting: Option<(Pid, Vec<i32>)>,
-    is_letting_go: bool,
+    is_giving_up: bool,
     /// Whether a thread on another processor has been asked to stop, and so is about to.
     pub expects_stop: bool,
 }
@@ -77,6 +105,18 @@ fn request(request: libc::c_uint, tid: Pid, data: i32) -> Result<(), Errno> {
     Errno::result(unsafe { libc::ptrace(request, tid, 0usize, data as usize) }).map(drop)
 }
 
+/// Finds out whether a thread may be traced, without disturbing it.
+pub fn test(id: TaskId) -> Result<(), Errno> {
+    // Reading this file takes the same rights as attaching. A seccomp filter shows only in a request.
+    let path = format!("/proc/{}/task/{}/syscall", id.pid, id.tid);
+    let read =
+        std::fs::read(path).map(drop).map_err(|cause| Errno::from_raw(cause.raw_os_error().unwrap_or(0)));
+    match request(libc::PTRACE_CONT, id.tid, 0) {
+        Err(Errno::ESRCH) => read,
+        other => other,
+    }
+}
+
 impl Prober {
     fn attach(&mut self, tid: Pid, stays: bool) -> Result<&mut Tracee, Errno> {
         if !self.tracees.contains_key(&tid) {
@@ -84,12 +124,6 @@ impl Prober {
             request(libc::PTRACE_SEIZE, tid, options)?;
         }
         Ok(self.tracees.entry(tid).or_insert(Tracee { stays, ..Tracee::default() }))
-    }
-
-    /// Finds out whether a thread may be traced. It is let go at its next stop.
-    pub fn test(&mut self, tid: Pid) -> Result<(), Errno> {
-        self.attach(tid, false)?;
-        request(libc::PTRACE_INTERRUPT, tid, 0)
     }
 
     /// Keeps all threads of a process traced, so that these signals come to us instead.
@@ -130,23 +164,29 @@ impl Prober {
         self.tracees.remove(&tid);
     }
 
-    /// Asks every thread that we hold to stop once more, to be let go. Tells whether there is any.
-    pub fn let_go(&mut self) -> bool {
-        (self.is_letting_go, self.intercepting) = (true, None);
-        self.tracees.retain(|&tid, _| request(libc::PTRACE_INTERRUPT, tid, 0).is_ok());
-        self.is_letting_go = !self.tracees.is_empty();
-        self.is_letting_go
+    /// Whether a probe or a transfer is under way. Other tracees need nothing from us: when we
+    /// exit the kernel detaches them, and unlike us it needs no stop for that.
+    pub fn is_busy(&self) -> bool {
+        self.tracees.values().any(|tracee| tracee.probe.is_some() || tracee.transfer.is_some())
+    }
+
+    /// Ends each transfer that is still blocked, with its count so far.
+    pub fn give_up(&mut self) {
+        self.is_giving_up = true;
+        for (&tid, _) in self.tracees.iter().filter(|(_, tracee)| tracee.transfer.is_some()) {
+            let _ = request(libc::PTRACE_INTERRUPT, tid, 0);
+        }
     }
 
     /// Handles the stop that `wait` reported with `status`, and lets the thread go on. `inspect`
     /// sees the thread while it is stopped, if it was being probed.
     pub fn stopped(&mut self, tid: Pid, status: i32, inspect: impl FnOnce(Probe, Context)) -> Option<News> {
-        let (signal, event) = (libc::WSTOPSIG(status), status >> 16);
-        let is_stop_signal = [libc::SIGSTOP, libc::SIGTSTP, libc::SIGTTIN, libc::SIGTTOU].contains(&signal);
         let pid = nix::unistd::Pid::from_raw(tid);
         let Ok(stopped) = ptrace::getregs(pid).map(Context) else {
             // Not traced, so this is a child of ours that has stopped.
-            return is_stop_signal.then_some(News::Stopped(signal));
+            return Some(libc::WSTOPSIG(status))
+                .filter(|signal| STOP_SIGNALS.contains(signal))
+                .map(News::Stopped);
         };
         self.expects_stop = false;
         let mut tracee = self.tracees.remove(&tid).unwrap_or_else(|| {
@@ -155,54 +195,55 @@ impl Prober {
                 self.intercepting.as_ref().is_some_and(|(pid, _)| procfs::process_of(tid) == Some(*pid));
             Tracee { stays, ..Tracee::default() }
         });
-        let is_signal = event == 0 && signal != SYSCALL_STOP;
-        let is_control = is_signal
-            && tracee.stays
-            && self.intercepting.as_ref().is_some_and(|(_, signals)| signals.contains(&signal));
-        let is_group_stop = event == libc::PTRACE_EVENT_STOP && is_stop_signal;
-        let deliver = if is_signal && !is_control { signal } else { 0 };
-
-        // Only we disturbed the thread, so it must not notice.
-        let is_our_doing = (event == libc::PTRACE_EVENT_STOP && !is_group_stop) || is_control;
-        let (mut context, mut transfer) = (stopped, tracee.transfer.take());
-        let mut next_call = None;
-        if let Some(ongoing) = &mut transfer {
-            if signal == SYSCALL_STOP && !ongoing.has_returned(stopped) {
-                tracee.transfer = transfer;
-                self.tracees.insert(tid, tracee);
-                let _ = request(libc::PTRACE_SYSCALL, tid, 0);
-                return None;
+        let cause = self.cause_of(tid, status, &tracee, stopped);
+        let is_entering = cause == Cause::SystemCall
+            && tracee.transfer.as_mut().is_some_and(|transfer| !transfer.has_returned(stopped));
+        if !is_entering {
+            let is_our_doing = matches!(cause, Cause::Interrupt | Cause::Control(_) | Cause::SystemCall);
+            let transfer =
+                tracee.transfer.take().or_else(|| is_our_doing.then(|| Transfer::rest_of(tid, stopped))?);
+            let original = transfer.as_ref().map(|transfer| transfer.original);
+            if let Some(probe) = tracee.probe.take() {
+                inspect(probe, original.unwrap_or(stopped));
             }
-            context = ongoing.original;
-            next_call = ongoing.next_call().filter(|_| signal == SYSCALL_STOP || is_our_doing);
-        } else if is_our_doing && stopped.is_64_bit() {
-            transfer = Transfer::rest_of(tid, stopped);
-            next_call = transfer.as_ref().and_then(Transfer::next_call);
+            let next_call = transfer
+                .as_ref()
+                .filter(|_| is_our_doing && !self.is_giving_up)
+                .and_then(Transfer::next_call);
+            if let Some(registers) = next_call.or(original).or_else(|| restarted(stopped)) {
+                let _ = ptrace::setregs(pid, registers.0);
+            }
+            tracee.transfer = transfer.filter(|_| next_call.is_some());
         }
-        if let Some(probe) = tracee.probe.take() {
-            inspect(probe, context);
-        }
-        next_call = next_call.filter(|_| !self.is_letting_go);
-        if let Some(registers) =
-            next_call.or(transfer.is_some().then_some(context)).or_else(|| restarted(stopped))
-        {
-            let _ = ptrace::setregs(pid, registers.0);
-        }
-        tracee.transfer = transfer.filter(|_| next_call.is_some());
 
-        let stays = tracee.stays && !self.is_letting_go;
-        let resume = match () {
-            () if tracee.transfer.is_some() => libc::PTRACE_SYSCALL,
-            () if !stays => libc::PTRACE_DETACH,
-            () if is_group_stop => libc::PTRACE_LISTEN,
-            () => libc::PTRACE_CONT,
-        };
-        if request(resume, tid, deliver).is_ok() && resume != libc::PTRACE_DETACH {
+        let (resume, signal) =
+            (tracee.way_on(cause), if let Cause::Signal(signal) = cause { signal } else { 0 });
+        if request(resume, tid, signal).is_ok() && resume != libc::PTRACE_DETACH {
             self.tracees.insert(tid, tracee);
         }
-        is_control
-            .then_some(News::Control(signal))
-            .or((is_group_stop && stays).then_some(News::Stopped(signal)))
+        match cause {
+            Cause::Control(signal) => Some(News::Control(signal)),
+            // If it was detached, its parent hears of the stop in the usual way.
+            Cause::GroupStop(signal) if resume == libc::PTRACE_LISTEN => Some(News::Stopped(signal)),
+            _ => None,
+        }
+    }
+
+    fn cause_of(&self, tid: Pid, status: i32, tracee: &Tracee, stopped: Context) -> Cause {
+        let signal = libc::WSTOPSIG(status);
+        let is_control =
+            tracee.stays && self.intercepting.as_ref().is_some_and(|(_, signals)| signals.contains(&signal));
+        let is_in_call = tracee.transfer.is_some() || stopped.call().is_some();
+        match status >> 16 {
+            0 if signal == SYSCALL_STOP => Cause::SystemCall,
+            0 if is_control => Cause::Control(signal),
+            // Untraced, the thread would never have heard of it.
+            0 if is_in_call && procfs::ignores(tid, signal) => Cause::Interrupt,
+            0 => Cause::Signal(signal),
+            libc::PTRACE_EVENT_STOP if STOP_SIGNALS.contains(&signal) => Cause::GroupStop(signal),
+            libc::PTRACE_EVENT_STOP => Cause::Interrupt,
+            _ => Cause::NewThread,
+        }
     }
 }
 

@@ -63,7 +63,6 @@ impl SleepWatch {
             return Some(stack);
         }
         task.waits.asleep = None;
-        let has_just_begun = !std::mem::take(&mut task.waits.is_unwatched);
         let asleep = Asleep::read(&id.open("syscall")?)?;
         if self.is_polled && tasks.look_up(id, now).is_none() {
             // A process that has exited stays in `/proc` until its parent waits for it.
@@ -78,10 +77,9 @@ impl SleepWatch {
         let task = tasks.threads.get_mut(&tid)?;
         // If it ran meanwhile, the stack was changing under us.
         (task.read_schedule()?.runs == schedule.runs).then_some(())?;
-        // A stop restarts some waits, which is harmless only if they have just begun.
-        let may_stop = RESUMABLE_WAITS.contains(&asleep.call) || (asleep.call >= 0 && has_just_begun);
+        // A stop gives all registers, but would begin the timeout of other waits again.
         if trace.stop == Stop::UnknownRegister
-            && may_stop
+            && RESUMABLE_WAITS.contains(&asleep.call)
             && tasks.books.wait.is_some()
             && prober.interrupt(task, Purpose::Asleep, weight).is_ok()
         {

@@ -14,6 +14,7 @@ use crate::tasks::{Task, Tasks};
 
 /// A thread waits this long for a processor even on an idle machine, or because of us.
 const BRIEF_QUEUE: u64 = 150 * MICROSECOND;
+const BRIEF_RUN: u64 = 30 * MICROSECOND;
 
 /// Gives the stack, and the lowest and highest address read. Where nothing tells us of new
 /// mappings (`is_polled`), those that the stack runs through are checked.
@@ -117,11 +118,15 @@ impl Walked {
 fn was_waking(task: &Task, at_poll: Schedule, at_stop: Schedule, context: Context, now: u64) -> bool {
     use libc::{SYS_accept, SYS_accept4, SYS_read, SYS_readv, SYS_recvfrom, SYS_recvmsg, SYS_write};
     let transfers = [SYS_read, SYS_readv, SYS_recvfrom, SYS_recvmsg, SYS_accept, SYS_accept4, SYS_write];
-    let can_sleep = context.call().is_some_and(|call| {
-        RESUMABLE_WAITS.iter().chain(&RESTARTED_WAITS).chain(&transfers).any(|&known| known == call)
-    });
+    let Some(call) = context.call() else { return false };
     let earlier = task.polled.at_probe;
-    let awake = (at_stop.cpu_time + at_stop.queue_time).saturating_sub(earlier.cpu_time + earlier.queue_time);
+    let ran = at_stop.cpu_time.saturating_sub(earlier.cpu_time);
+    let awake = ran + at_stop.queue_time.saturating_sub(earlier.queue_time);
     let has_slept = awake < now.saturating_sub(task.polled.probe_time) / 10 * 8;
-    can_sleep && has_slept && at_stop.queue_time > at_poll.queue_time + BRIEF_QUEUE
+    let has_queued = at_stop.queue_time > at_poll.queue_time + BRIEF_QUEUE;
+    // A thread that runs only for moments does spend its time on going to sleep and waking.
+    let runs_long = ran > at_stop.runs.saturating_sub(earlier.runs) * BRIEF_RUN;
+    let is_wait = RESUMABLE_WAITS.contains(&call) || RESTARTED_WAITS.contains(&call);
+    let was_off_processor = has_queued || (is_wait && runs_long && at_stop.runs > at_poll.runs);
+    has_slept && was_off_processor && (is_wait || transfers.contains(&call))
 }

@@ -51,7 +51,6 @@ impl Recorder {
         }
         let mut usage = self.meter.read(&mut self.tasks, time);
         let recorded = if self.tasks.books.paused { self.paused_at } else { cpu_time(&usage) };
-        self.tasks.books.paused = false;
         self.reconcile(recorded.saturating_sub(self.paused_cpu_time), &usage, time);
         if let Engine::Perf(perf) = &mut self.engine {
             perf.finish(&mut self.tasks, time);

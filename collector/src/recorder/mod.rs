@@ -20,12 +20,12 @@ use crate::options::{ArchiveMode, Settings};
 use crate::perf::{Perf, SWITCH_WATCH_INTERVAL};
 use crate::poll::{self, Depth, Poller};
 use crate::probe::{News, Prober, SleepWatch, Walked};
-use crate::procfs::{Pid, TaskId};
-use crate::tasks::{Books, History, Pace, Run, Scope, Tasks};
+use crate::procfs::{Pid, Stat, TaskId};
+use crate::tasks::{Books, History, Pace, Run, Scope, Tasks, off_beat};
 
 /// The longest that news of the target waits. A file must be opened before it is deleted.
 /// In step with probes at the default rate, so that both take one waking.
-const CATCH_UP_INTERVAL: u64 = NORMAL_RATE;
+const CATCH_UP_INTERVAL: u64 = off_beat(NORMAL_RATE);
 /// How often accounts are settled and the experiment is flushed.
 const SETTLE_INTERVAL: u64 = 250 * MILLISECOND;
 
@@ -115,17 +115,21 @@ impl Recorder {
     fn attach(&mut self, running: &[TaskId]) {
         let (tasks, now) = (&mut self.tasks, self.clock.now());
         for &id in running {
-            let stat = tasks.look_up(id, now);
-            poll::read(tasks, id.tid, now);
-            if let Some((stat, task)) = stat.zip(tasks.threads.get_mut(&id.tid)) {
-                task.account.read_system_time(stat.system_time);
-                task.polled.at_probe.cpu_time = task.account.used;
-                task.write_off(now);
-                if matches!(self.engine, Engine::Perf(_)) {
-                    task.run = if stat.state == 'R' { Run::Running(now) } else { Run::Blocked(now) };
-                }
+            let Some((stat, task)) = tasks.look_up(id, now).zip(tasks.threads.get_mut(&id.tid)) else {
+                continue;
+            };
+            task.account.used = task.read_schedule().map_or(0, |schedule| schedule.cpu_time);
+            task.account.read_system_time(stat.system_time);
+            task.polled.at_probe.cpu_time = task.account.used;
+            task.mark(now, false);
+            if matches!(self.engine, Engine::Perf(_)) {
+                task.run = if stat.state == 'R' { Run::Running(now) } else { Run::Blocked(now) };
             }
         }
+        // A main thread that has exited stays listed, and was defined with its process.
+        let is_dead =
+            |id: &&TaskId| id.tid == id.pid && Stat::of_process(id.pid).is_some_and(|stat| stat.is_dead());
+        running.iter().filter(is_dead).for_each(|id| tasks.end_thread(id.tid, now));
         for (&pid, image) in &mut tasks.images {
             image.explained = crate::procfs::process_cpu_time(pid).unwrap_or(0).max(image.explained);
         }
@@ -134,6 +138,10 @@ impl Recorder {
 
     pub fn catalog(&self) -> SharedCatalog {
         self.tasks.books.catalog.clone()
+    }
+
+    pub fn living_processes(&self) -> usize {
+        self.tasks.images.len()
     }
 
     pub fn scope(&self) -> &Scope {
@@ -192,13 +200,19 @@ impl Recorder {
         }
     }
 
-    fn settle(&mut self, closing: bool) -> u64 {
-        let now = self.catch_up(if closing { Depth::Thorough } else { Depth::Routine });
-        let tasks = &mut self.tasks;
+    /// Catches up, and has the kernel confirm each thread's CPU time.
+    fn audit(&mut self, depth: Depth) -> u64 {
+        let now = self.catch_up(depth);
         match &mut self.engine {
-            Engine::Perf(perf) => perf.audit(tasks, self.clock, now),
-            Engine::Ptrace(_) => poll::audit(tasks, closing, now),
+            Engine::Perf(perf) => perf.audit(&mut self.tasks, self.clock, now),
+            Engine::Ptrace(_) => poll::audit(&mut self.tasks, depth, now),
         }
+        now
+    }
+
+    fn settle(&mut self, closing: bool) -> u64 {
+        let (now, tasks) =
+            (self.audit(if closing { Depth::Thorough } else { Depth::Routine }), &mut self.tasks);
         tasks.threads.values_mut().for_each(|task| task.settle(&mut tasks.books, now, closing));
         now
     }
@@ -258,7 +272,9 @@ impl Recorder {
         if paused == self.tasks.books.paused {
             return;
         }
-        let now = self.settle(true);
+        // Accounts stay open across a pause, so that samples can stand for stretches too brief for one.
+        let now = self.audit(Depth::Thorough);
+        self.tasks.threads.values_mut().for_each(|task| task.mark(now, paused));
         self.tasks.books.paused = paused;
         if let Engine::Perf(perf) = &mut self.engine {
             perf.follow_pace(&self.tasks);
@@ -270,7 +286,6 @@ impl Recorder {
         } else {
             self.paused_cpu_time += used.saturating_sub(self.paused_at);
             self.catalog().lock().writer.resume(now);
-            self.tasks.threads.values_mut().for_each(|task| task.waits.is_unwatched = true);
         }
     }
 }

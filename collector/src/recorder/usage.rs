@@ -88,7 +88,7 @@ impl Meter {
             Stat::of_process(pid).filter(is_the_same).map(|stat| add(pid, &stat)).is_some()
         });
         for task in tasks.threads.values_mut().filter(|task| task.metered.0 != task.account.used) {
-            let Some(switches) = procfs::switches(task.id) else { continue };
+            let Some(switches) = procfs::switches(task.id.tid) else { continue };
             let (_, earlier) = std::mem::replace(&mut task.metered, (task.account.used, switches));
             self.switches =
                 [0, 1].map(|kind| self.switches[kind] + switches[kind].saturating_sub(earlier[kind]));

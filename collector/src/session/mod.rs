@@ -24,8 +24,8 @@ use crate::target::signals::{Inbox, Received, Relay};
 
 /// A running thread stops within microseconds. If we slept meanwhile, it would wait for us to wake.
 const SPIN: u64 = 60 * MICROSECOND;
-/// A thread in an uninterruptible wait cannot be let go. The kernel does that when we exit.
-const LONGEST_LETTING_GO: u64 = SECOND;
+/// How long to wait for a thread that is blocked in a transfer, or cannot be stopped.
+const PATIENCE: u64 = SECOND;
 
 enum Target {
     /// Our child, for whose signals and exit status we stand.
@@ -75,6 +75,8 @@ impl Session<'_> {
         }
         let outcome = self.outcome.unwrap_or(Outcome::Ended);
         self.end_recording(outcome);
+        self.prober.give_up();
+        self.await_probes();
         (outcome, self.summary.unwrap_or_else(|| Err(anyhow::anyhow!("nothing was recorded"))))
     }
 
@@ -183,24 +185,30 @@ impl Session<'_> {
                 (News::Stopped(signal), Target::Child(relay)) if tid == self.pid => {
                     // The signal that stopped it has reached us too, or is about to.
                     self.inbox.take().into_iter().for_each(|signal| relay.pass_on(signal));
-                    relay.target_stopped(signal);
+                    let is_alone = self
+                        .recording
+                        .as_ref()
+                        .is_none_or(|recording| recording.recorder.living_processes() <= 1);
+                    relay.target_stopped(signal, is_alone && !self.prober.is_intercepting());
                 }
                 (News::Stopped(_), _) => {}
             }
         }
     }
 
-    /// Detaches from every thread that we are tracing.
-    fn let_go(&mut self) {
-        let deadline = self.clock.now() + LONGEST_LETTING_GO;
-        while self.prober.let_go() && self.clock.now() < deadline {
+    /// Serves the probes and transfers that are under way, for a while.
+    fn await_probes(&mut self) {
+        let deadline = self.clock.now() + PATIENCE;
+        while self.prober.is_busy() && self.clock.now() < deadline {
             std::thread::sleep(Duration::from_nanos(MILLISECOND / 10));
             self.reap();
         }
     }
 
     fn end_recording(&mut self, outcome: Outcome) {
-        self.let_go();
+        if self.recording.is_some() {
+            self.await_probes();
+        }
         self.api = None;
         if let Some(recording) = self.recording.take() {
             self.summary = Some(recording.finish(outcome));

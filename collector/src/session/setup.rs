@@ -15,7 +15,7 @@ use crate::options::values::{Follow, NORMAL_RATE};
 use crate::options::{App, Attach, EngineKind, Settings};
 use crate::perf::{self, Perf, Refusal};
 use crate::poll::Poller;
-use crate::probe::Prober;
+use crate::probe::{self, Prober};
 use crate::procfs::{self, Pid, Stat, TaskId};
 use crate::recorder::{Engine, Recorder, Start, Summary};
 use crate::target::signals::{Inbox, Relay};
@@ -105,7 +105,7 @@ impl Plan {
     /// Starts perf if it may be used, and otherwise makes sure that ptrace may.
     fn engine(
         &self,
-        session: &mut Session<'_>,
+        session: &Session<'_>,
         pace: &Pace,
         watch: impl FnOnce(&mut Perf) -> Result<(), Refusal>,
     ) -> Result<Engine> {
@@ -121,10 +121,8 @@ impl Plan {
             None => String::new(),
         };
         if self.settings.interval.is_some() {
-            let thread = procfs::threads(session.pid).last().map_or(session.pid, |thread| thread.tid);
-            let tested = session.prober.test(thread);
-            session.let_go();
-            tested.map_err(|cause| {
+            let thread = procfs::threads(session.pid).last().unwrap_or(TaskId::main(session.pid));
+            probe::test(thread).map_err(|cause| {
                 anyhow!("{refusal}ptrace is refused ({}): {}", cause.desc(), ptrace_remedy(&session.target))
             })?;
         }
@@ -276,7 +274,7 @@ pub fn launch(App { options, trace, command }: App) -> Result<Ending> {
     nix::sys::prctl::set_child_subreaper(true)?;
     let mut session = Session::new(settings, pid, Target::Child(Relay::new(pid)?), Relay::signals())?;
     let pace = Pace::new(settings.interval.unwrap_or(NORMAL_RATE));
-    let engine = plan.engine(&mut session, &pace, |perf| perf.await_exec(pid))?;
+    let engine = plan.engine(&session, &pace, |perf| perf.await_exec(pid))?;
     session.intercept(&program);
     session.api = Api::listen().inspect_err(|cause| say(format!("the collector API is off: {cause}"))).ok();
 
@@ -326,7 +324,7 @@ pub fn attach(Attach { options, pid }: Attach) -> Result<Ending> {
     let mut session = Session::new(settings, pid, Target::Attached { birth }, endings.into_iter())?;
     let pace = Pace::new(settings.interval.unwrap_or(NORMAL_RATE));
     let list = || family(pid, !matches!(settings.follow, Follow::None));
-    let engine = plan.engine(&mut session, &pace, |perf| perf.attach(list))?;
+    let engine = plan.engine(&session, &pace, |perf| perf.attach(list))?;
     let begun = plan.destination.begin(plan.header(pid, &engine))?;
     session.intercept(&Program::inspect(format!("/proc/{pid}/exe").into()));
     session.clock = Clock::start();

@@ -36,11 +36,13 @@ pub fn die_by(number: i32) {
 }
 
 /// A signal that we received.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub struct Received {
     pub number: i32,
     /// The process that sent it, or 0.
     pub sender: Pid,
+    /// What `sigqueue` sent along.
+    value: Option<sigval>,
 }
 
 /// Turns signals into something to poll for.
@@ -65,9 +67,11 @@ impl Inbox {
     pub fn take(&mut self) -> Vec<Received> {
         let received = |info: siginfo_t| {
             let from_process = matches!(info.si_code, SI_USER | SI_QUEUE | SI_TKILL);
-            // SAFETY: with these codes, the kernel has filled in the sender.
-            let sender = if from_process { unsafe { info.si_pid() } } else { 0 };
-            Received { number: info.si_signo, sender }
+            // SAFETY: with these codes, the kernel has filled in these fields.
+            let (sender, value) = unsafe {
+                (from_process.then(|| info.si_pid()), (info.si_code == SI_QUEUE).then(|| info.si_value()))
+            };
+            Received { number: info.si_signo, sender: sender.unwrap_or(0), value }
         };
         self.0.pending().filter(|info| info.si_signo != SIGCHLD).map(received).collect()
     }
@@ -92,7 +96,7 @@ impl Relay {
             [SIGHUP, SIGINT, SIGQUIT, SIGABRT, SIGUSR1, SIGUSR2, SIGALRM, SIGTERM, SIGCONT, SIGTSTP];
         standard
             .into_iter()
-            .chain([SIGURG, SIGVTALRM, SIGPROF, SIGWINCH, SIGIO, SIGPWR])
+            .chain([SIGURG, SIGVTALRM, SIGPROF, SIGWINCH, SIGIO, SIGPWR, SIGXCPU])
             .chain(SIGRTMIN()..=SIGRTMAX())
     }
 
@@ -102,23 +106,26 @@ impl Relay {
         self.witness.also_got(number) && group_of(self.target) == group_of(0)
     }
 
-    pub fn pass_on(&mut self, Received { number, sender }: Received) {
+    pub fn pass_on(&mut self, Received { number, sender, value }: Received) {
         if matches!(number, SIGTSTP | SIGCONT) {
             self.asked_to_stop = number == SIGTSTP;
         }
-        // Some servers tell their parent that they are ready. The echo would kill them.
-        let is_greeting = sender == self.target && matches!(number, SIGUSR1 | SIGUSR2);
-        if sender != self.witness.pid && !self.reached_target(number) && !is_greeting {
+        // What the target sends to its parent must not come back to it. A limit of our own is ours.
+        let is_for_target = sender != self.target && (sender != 0 || number != SIGXCPU);
+        if sender != self.witness.pid && !self.reached_target(number) && is_for_target {
             // SAFETY: takes no pointer. The target is our unreaped child, so its id is still its own.
-            unsafe { kill(self.target, number) };
+            unsafe {
+                value.map_or_else(|| kill(self.target, number), |value| sigqueue(self.target, number, value))
+            };
         }
     }
 
-    /// Stops us too, unless someone singled the target out with SIGSTOP.
-    pub fn target_stopped(&mut self, number: i32) {
-        if number != SIGSTOP || self.asked_to_stop {
+    /// Stops us too, so that a shell sees it. If the target was singled out with SIGSTOP, we stop
+    /// only if nothing else needs us: `is_idle`.
+    pub fn target_stopped(&mut self, number: i32, is_idle: bool) {
+        if number != SIGSTOP || self.asked_to_stop || is_idle {
             self.witness.watch_target();
-            suffer(if number == SIGSTOP { SIGTSTP } else { number });
+            suffer(number);
         }
     }
 }

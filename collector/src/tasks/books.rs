@@ -51,7 +51,7 @@ impl Books {
         samples: &[Sample],
         detail: u64,
     ) {
-        let Some((stream, thread)) = stream.zip(thread).filter(|_| !self.paused) else { return };
+        let Some((stream, thread)) = stream.zip(thread) else { return };
         let writer = &mut self.catalog.lock().writer;
         for &Sample { time, cpu, place, weight } in samples.iter().filter(|sample| sample.weight > 0) {
             let stack = match place {

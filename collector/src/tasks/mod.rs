@@ -14,7 +14,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use books::Books;
 pub use history::History;
-pub use pace::Pace;
+pub use pace::{Pace, off_beat};
 pub use task::{Run, Task};
 
 use crate::code::{self, AddressSpace, Binary, Library, Trace};
@@ -168,7 +168,9 @@ impl Tasks {
         let replaced = self.images.remove(&pid).unwrap_or_default();
         (image.clock, image.explained) = (replaced.clock, replaced.explained);
         self.process_count += usize::from(image.id.is_some() && replaced.id.is_none());
-        let survivor = self.close_thread(pid, now).filter(|_| replaced.threads.contains(&pid));
+        let survivor =
+            Some(pid).filter(|pid| replaced.threads.contains(pid)).or(replaced.threads.first().copied());
+        let survivor = survivor.and_then(|tid| self.close_thread(tid, now));
         replaced.threads.iter().for_each(|&tid| drop(self.close_thread(tid, now)));
         let name = image.program.name.clone();
         self.images.insert(pid, image);

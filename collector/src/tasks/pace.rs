@@ -11,9 +11,15 @@ const BRIEF: u64 = 10;
 const TOLERATED_LOSS: u64 = 20;
 const MOST_CREDIT: u64 = 50;
 
+/// A little over `interval`. Programs loop and wake at round intervals, and a sampler in step with
+/// one would see only a part of its cycle. The golden ratio's digits keep in step with nothing.
+pub const fn off_beat(interval: u64) -> u64 {
+    interval * 10_618 / 10_007
+}
+
 #[derive(Debug)]
 pub struct Pace {
-    /// What the user asked for.
+    /// What the user asked for, [`off_beat`].
     pub interval: u64,
     /// The faster interval, unless the user's is short already.
     pub fine: Option<u64>,
@@ -26,7 +32,7 @@ pub struct Pace {
 impl Pace {
     pub fn new(interval: u64) -> Self {
         let fine = Some((interval / 10).max(HIGH_RATE)).filter(|fine| 2 * fine <= interval);
-        Self { interval, fine, earned: 0, credit: 0 }
+        Self { interval: off_beat(interval), fine: fine.map(off_beat), earned: 0, credit: 0 }
     }
 
     pub fn current(&self) -> u64 {

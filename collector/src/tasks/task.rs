@@ -31,8 +31,6 @@ pub struct Waits {
     counted: [u64; 3],
     /// The stack that it was last seen asleep on. It is still there until it has run this often.
     pub asleep: Option<(StackId, u64)>,
-    /// It may have been asleep for long, because we have only just attached or resumed.
-    pub is_unwatched: bool,
     /// A block that was seen, to be weighed once its length is known.
     pub caught: Option<Sample>,
 }
@@ -40,6 +38,8 @@ pub struct Waits {
 /// When the ptrace engine last looked at a thread.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Polled {
+    /// To read its counts, and to see whether a probe is due.
+    pub read: u64,
     pub time: u64,
     pub seen_running: u64,
     pub probe_time: u64,
@@ -89,7 +89,14 @@ impl Task {
     /// Takes over the counts of the same thread before its exec.
     pub fn succeed(&mut self, earlier: Self) {
         let name = std::mem::take(&mut self.name);
-        *self = Self { thread: self.thread, name, has_leak_checker: self.has_leak_checker, ..earlier };
+        *self = Self {
+            id: self.id,
+            schedstat: None,
+            thread: self.thread,
+            name,
+            has_leak_checker: self.has_leak_checker,
+            ..earlier
+        };
     }
 
     /// Gives nothing once the thread is gone.
@@ -122,15 +129,23 @@ impl Task {
         Sample { time, cpu: self.cpu, place, weight }
     }
 
-    /// Writes off what it has used so far.
-    pub fn write_off(&mut self, now: u64) {
-        self.account.write_off();
-        let counted = [now, self.account.used, self.schedule.queue_time];
-        self.waits = Waits { counted, is_unwatched: true, ..Waits::default() };
+    /// Brings what it owes up to `time`. The stretch since the last time counts only if it `was_recorded`.
+    pub fn mark(&mut self, time: u64, was_recorded: bool) {
+        self.account.mark(was_recorded);
+        let counted = [time, self.account.used, self.schedule.queue_time];
+        let earlier = std::mem::replace(&mut self.waits.counted, counted);
+        if was_recorded {
+            let [elapsed, ran, queued] = std::array::from_fn(|i| counted[i] as i64 - earlier[i] as i64);
+            self.waits.queued.owe(queued);
+            self.waits.blocked.owe(elapsed - ran - queued);
+        } else {
+            self.polled.time = time;
+        }
     }
 
     /// Posts its samples. If `closing`, nothing is carried over.
     pub fn settle(&mut self, books: &mut Books, time: u64, closing: bool) {
+        self.mark(time, !books.paused);
         let now = self.sample(time, Place::Row(Marker::Unsampled), 0);
         let mut running = self.account.settle(Terms { now, blind_to_kernel: books.blind_to_kernel, closing });
         books.post(books.cpu, self.thread, &running);
@@ -139,11 +154,6 @@ impl Task {
         let (waits, closing) = (&mut self.waits, closing.then_some(now));
         running.retain(|sample| matches!(sample.place, Place::Stack(_)));
         if books.wait.is_some() {
-            let counted = [time, self.account.used, self.schedule.queue_time];
-            let [elapsed, ran, queued] = std::array::from_fn(|i| counted[i] as i64 - waits.counted[i] as i64);
-            waits.counted = counted;
-            waits.queued.owe(queued);
-            waits.blocked.owe(elapsed - ran - queued);
             let blocked = waits.blocked.settle(closing);
             books.post_waits(self.thread, &blocked, WaitReason::Blocked);
             // A thread queues where it was preempted or, if it hardly runs, where it was woken.

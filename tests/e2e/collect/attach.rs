@@ -60,7 +60,24 @@ fn all_threads_are_recorded_for_a_while_and_then_left(scratch: &Scratch) {
     assert_eq!((run.status, run.stdout.as_str(), collector.finish().status), (0, "ok\n", 0));
 }
 
-for_each_user!(all_threads_are_recorded_for_a_while_and_then_left);
+fn a_blocked_write_is_not_cut_short(scratch: &Scratch) {
+    if !may_trace_strangers() {
+        return;
+    }
+    scratch.write(
+        "big.c",
+        "#include <unistd.h>\nchar data[1 << 20];\nint main() { return write(1, data, 1 << 20) != 1 << 20; }",
+    );
+    scratch.ok("cc big.c -o big");
+    let writer = Job::start(scratch, "./big");
+    wait_until("it blocks", || {
+        std::fs::read_to_string(format!("/proc/{}/syscall", writer.pid)).unwrap().starts_with("1 0x1 ")
+    });
+    scratch.ok(&format!("collect pid --wall -y USR1,r -t 0.2 {}", writer.pid));
+    assert_eq!(writer.finish().status, 0);
+}
+
+for_each_user!(all_threads_are_recorded_for_a_while_and_then_left, a_blocked_write_is_not_cut_short);
 
 #[test]
 fn a_missing_or_foreign_process_is_refused() {

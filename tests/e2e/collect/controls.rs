@@ -43,6 +43,17 @@ fn the_api_pauses_resumes_samples_and_terminates(scratch: &Scratch) {
     assert_eq!(labels(scratch), ["start", "a label", "pause", "resume", "end"]);
 }
 
+fn stretches_briefer_than_an_interval_are_sampled_too(scratch: &Scratch) {
+    build(scratch, "brief_stretches.c");
+    scratch.ok("collect app -o a.er ./brief_stretches");
+    let stacks = scratch.folded("a.er", "totalcpu");
+    stacks.assert_about(&[], 0.8);
+    assert!(
+        stacks.seconds(&["recorded_work"]) > 0.4 && stacks.under(&["unrecorded_work"]) == 0,
+        "{stacks:?}"
+    );
+}
+
 fn the_pause_signal_works_on_the_target_and_on_collect(scratch: &Scratch) {
     build(scratch, "phases.c");
     let mut job =
@@ -123,6 +134,7 @@ fn a_descendant_that_outlives_the_target_runs_on(scratch: &Scratch) {
 
 for_each_user!(
     the_api_pauses_resumes_samples_and_terminates,
+    stretches_briefer_than_an_interval_are_sampled_too,
     the_pause_signal_works_on_the_target_and_on_collect,
     a_target_can_pause_itself_from_its_first_instruction,
     a_window_records_its_stretch_and_the_target_runs_on,

@@ -110,6 +110,23 @@ for_each_user!(
 );
 
 #[test]
+fn a_signal_to_the_targets_parent_does_not_come_back() {
+    assert_eq!(
+        Scratch::new().ok("collect app sh -c 'kill -HUP $PPID; sleep 0.3; echo alive'").stdout,
+        "alive\n"
+    );
+}
+
+#[test]
+fn a_target_that_stops_itself_is_seen_to_stop() {
+    let scratch = Scratch::new();
+    let job = Job::start(&scratch, "collect app sh -c 'kill -STOP $$; echo continued'");
+    wait_until("collect stops", || state_of(job.pid) == Some('T'));
+    send(-job.pid, libc::SIGCONT);
+    assert_eq!(job.finish().stdout, "continued\n");
+}
+
+#[test]
 fn a_pipe_ends_when_the_target_closes_it() {
     let scratch = Scratch::new();
     let mut job = Job::start(&scratch, "collect app sh -c 'exec >&-; read line'");

@@ -57,6 +57,7 @@ expect! {
     big_fork in program ".c": ["main", "child_work"] 0.3;
     sanitized in program ".c": ["main", "checked_work"] 0.3;
     sigchld_handler in program ".c": ["main", "parent_work"] 0.3;
+    thread_exec in program ".c": ["before_exec"] 0.3, ["main", "after_exec"] 0.3, [] 0.65;
     signal_storm in program ".c": ["main", "calm_work"] 0.3;
 }
 

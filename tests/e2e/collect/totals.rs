@@ -29,6 +29,14 @@ fn the_total_of_many_brief_processes_is_what_their_shell_measures(scratch: &Scra
     assert!((total - used).abs() < 0.02 * used + 0.005, "{total} s, not {used}");
 }
 
+fn a_loop_as_long_as_the_interval_is_seen_whole(scratch: &Scratch) {
+    build(scratch, "round_cycle.c");
+    scratch.ok("collect app -o a.er ./round_cycle");
+    let stacks = scratch.folded("a.er", "totalcpu");
+    stacks.assert_about(&["first_half"], 1.);
+    stacks.assert_about(&["second_half"], 1.);
+}
+
 fn system_time_is_charged_to_the_caller(scratch: &Scratch) {
     scratch.build("bench/workloads/small_io.c");
     scratch.ok("collect app -o a.er ./small_io 1500000");
@@ -82,6 +90,7 @@ fn wall_shows_the_run_queue(scratch: &Scratch) {
 for_each_user!(
     the_total_is_what_the_program_measures_and_shares_are_as_built,
     the_total_of_many_brief_processes_is_what_their_shell_measures,
+    a_loop_as_long_as_the_interval_is_seen_whole,
     system_time_is_charged_to_the_caller,
     wall_shows_where_threads_wait,
     wall_shows_the_run_queue,
