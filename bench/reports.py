@@ -100,7 +100,9 @@ def view_rows(bench: Bench, name: str, binary: str) -> Iterator[Row]:
         for view in views:
             seconds = statistics.median(times[view])
             detail = f"{seconds * 1e3:.0f} ms; perf {'over ' * stopped}{theirs * 1e3:.0f} ms"
-            yield Row(f"{view.split()[0][1:]} on {name}, time over perf's", seconds / theirs, "x", detail, at_most=1 / 3)
+            yield Row(
+                f"{view.split()[0][1:]} on {name}, time over perf's", seconds / theirs, "x", detail, at_most=1 / 3
+            )
 
 
 def first_run(bench: Bench, perf: str) -> tuple[float, bool]:
@@ -122,7 +124,10 @@ def check_rows(bench: Bench, label: str, interval: str, turns: int) -> Iterator[
         bench.run(f"collect app -p {interval} -O {name}.er ./thirds {steps} {turns} {percent}")
 
     def fails(base: str, new: str) -> int:
-        return int(bench.shell(f"display check --max-increase 10% {base}.er {new}.er >/dev/null; test $? = 1; echo $?") == "0\n")
+        return int(
+            bench.shell(f"display check --max-increase 10% {base}.er {new}.er >/dev/null; test $? = 1; echo $?")
+            == "0\n"
+        )
 
     alarms = catches = 0
     run("even", 100)

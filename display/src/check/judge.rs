@@ -6,7 +6,7 @@ use anyhow::Result;
 use rayon::prelude::*;
 
 use super::limit::Limit;
-use super::noise::{Draws, Estimate, deviations, mean};
+use super::noise::{Draws, Estimate, Trust, deviations, mean};
 use crate::analysis::Analysis;
 use crate::code::{Code, FunctionId};
 use crate::profile::{Flat, Flavour, TOTAL, Tree};
@@ -16,6 +16,12 @@ use crate::settings::Settings;
 const FALSE_ALARMS: f64 = 0.02;
 /// A subject with this share of the total is worth a word when its samples are too few.
 const MAJOR_SHARE: f64 = 0.2;
+/// A function with this share of the total is much the same as the total.
+const WHOLE_SHARE: f64 = 0.95;
+/// From this share of the total on, a function drifts no more than the total does.
+const STEADY_SHARE: f64 = 0.4;
+/// The total bears a function's increase out if it rose by this much of it.
+const BORNE_OUT_SHARE: f64 = 0.5;
 /// The functions named as responsible make up this much of all increases, within a count.
 const EXPLAINED_SHARE: f64 = 0.8;
 const MAX_RESPONSIBLE: usize = 5;
@@ -102,38 +108,15 @@ pub fn judge(analysis: &Analysis, question: &Question) -> Result<Judgement> {
     let total = subjects[0].clone();
     let floor = if question.functions.is_some() { 0. } else { question.min_share * total.base() };
     let judged: Vec<_> = subjects.into_iter().filter(|subject| is_judged(subject, question, floor)).collect();
-    let all_sizes: f64 = judged.iter().map(Subject::size).sum();
+    // `main` and its callers stand or fall with the total, so they take no share of the false alarms.
+    let is_distinct = |size: &f64| question.functions.is_some() || *size < WHOLE_SHARE * total.size();
+    let distinct: f64 = judged.iter().map(Subject::size).filter(is_distinct).sum();
+    let all_sizes = distinct + if question.functions.is_some() { 0. } else { total.size() };
     let is_blank = all_sizes == 0.;
     let draws = Draws::read(analysis, question.metric)?;
-    let (tree, code, sides) = (&*analysis.dataset.tree, analysis.code(), sides(analysis));
-    let find = |subject: Subject| {
-        let limits = question.limits.iter().map(|limit| limit.allowance(subject.base()));
-        let allowance = limits.fold(if subject.function == TOTAL { 0. } else { floor }, f64::max);
-        let is_over = subject.increase() > allowance;
-        let is_major = question.functions.is_some() || subject.size() >= MAJOR_SHARE * total.size();
-        (is_over || is_major).then_some(())?;
-        let stacks = subject.stacks(tree, code);
-        let [base, new] = [0, 1].map(|side| {
-            let variances: Vec<_> = sides[side]
-                .clone()
-                .map(|run| draws[run as usize].as_ref().map_or(0., |draws| draws.variance(&stacks)))
-                .collect();
-            Estimate::new(&subject.values[side], &variances, question.drift)
-        });
-        let deviations = deviations(FALSE_ALARMS * subject.size().max(1.) / all_sizes.max(1.), base, new);
-        let margin = deviations * (base.variance + new.variance).sqrt();
-        let sampling_margin = deviations * (base.sampling + new.sampling).sqrt();
-        let could_hide_one =
-            sampling_margin > 2. * allowance && subject.increase() + sampling_margin > allowance;
-        let verdict = match is_over {
-            true if subject.increase() > margin => Verdict::Regression,
-            _ if !is_major => return None,
-            true if subject.increase() > sampling_margin => Verdict::WithinNoise,
-            _ if is_over || could_hide_one => Verdict::TooFewSamples,
-            _ => Verdict::Pass,
-        };
-        Some(Finding { subject, margin, verdict })
-    };
+    let scales = Scales { question, total, floor, all_sizes, sides: sides(analysis), draws: &draws };
+    let (tree, code) = (&*analysis.dataset.tree, analysis.code());
+    let find = |subject| scales.find(subject, |subject| subject.stacks(tree, code));
     let mut findings: Vec<_> = judged.into_par_iter().filter_map(find).collect();
     findings.sort_by(|a, b| {
         b.verdict.cmp(&a.verdict).then(b.subject.increase().total_cmp(&a.subject.increase()))
@@ -146,6 +129,64 @@ pub fn judge(analysis: &Analysis, question: &Question) -> Result<Judgement> {
         responsible: responsible(analysis, question, &findings)?,
         findings,
     })
+}
+
+/// What the verdict on every subject depends on.
+struct Scales<'a> {
+    question: &'a Question,
+    total: Subject,
+    /// The least increase for which a function fails.
+    floor: f64,
+    /// The sum of the sizes of all that is judged.
+    all_sizes: f64,
+    sides: [Range<u32>; 2],
+    draws: &'a [Option<Draws>],
+}
+
+impl Scales<'_> {
+    /// The finding on a subject, unless it is small and gives no cause for concern.
+    fn find(&self, subject: Subject, stacks: impl Fn(&Subject) -> Vec<bool>) -> Option<Finding> {
+        let limits = self.question.limits.iter().map(|limit| limit.allowance(subject.base()));
+        let allowance = limits.fold(if subject.function == TOTAL { 0. } else { self.floor }, f64::max);
+        let is_over = subject.increase() > allowance;
+        let is_major = self.question.functions.is_some() || subject.size() >= MAJOR_SHARE * self.total.size();
+        if !is_over && !is_major {
+            return None;
+        }
+        // Sampling moves time between functions, but cannot add to the total.
+        let is_borne_out = self.total.increase() >= BORNE_OUT_SHARE * subject.increase();
+        let trust = if is_over && !is_borne_out { Trust::Wary } else { Trust::Full };
+        let (margin, sampling_margin) = self.margins(&subject, &stacks(&subject), trust);
+        let could_hide_one =
+            sampling_margin > 2. * allowance && subject.increase() + sampling_margin > allowance;
+        let verdict = match is_over {
+            true if subject.increase() > margin => Verdict::Regression,
+            _ if !is_major => return None,
+            true if subject.increase() > sampling_margin => Verdict::WithinNoise,
+            _ if is_over || could_hide_one => Verdict::TooFewSamples,
+            _ => Verdict::Pass,
+        };
+        Some(Finding { subject, margin, verdict })
+    }
+
+    /// The increase that all noise could explain, and that sampling alone could.
+    fn margins(&self, subject: &Subject, stacks: &[bool], trust: Trust) -> (f64, f64) {
+        // A disturbance of the machine is brief, so it weighs more on a small part of a run than on the whole.
+        let drift =
+            self.question.drift * (STEADY_SHARE * self.total.size() / subject.size().max(1.)).max(1.).sqrt();
+        let variance =
+            |run: u32| self.draws[run as usize].as_ref().map_or(0., |draws| draws.variance(stacks, trust));
+        let [base, new] = [0, 1].map(|side| {
+            let variances: Vec<_> = self.sides[side].clone().map(variance).collect();
+            Estimate::new(&subject.values[side], &variances, drift)
+        });
+        let deviations =
+            deviations(FALSE_ALARMS * subject.size().max(1.) / self.all_sizes.max(1.), base, new);
+        (
+            deviations * (base.variance + new.variance).sqrt(),
+            deviations * (base.sampling + new.sampling).sqrt(),
+        )
+    }
 }
 
 /// The experiments of the base, and of the new side.

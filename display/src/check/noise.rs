@@ -8,11 +8,20 @@ use crate::load::streams::Sampling;
 use crate::profile::NodeId;
 
 /// The lengths of the blocks of samples that are compared with their neighbours.
-const BLOCK_LENGTHS: [usize; 4] = [1, 4, 16, 64];
+const BLOCK_LENGTHS: [usize; 5] = [1, 4, 16, 64, 256];
 /// Fewer blocks than this could agree by luck.
 const MIN_BLOCKS: usize = 24;
 /// The assumed drift counts as much as this many repeated runs.
 const ASSUMED_RUNS: f64 = 2.;
+/// Of one degree of freedom, whose mean is 1.
+const MEDIAN_OF_CHI_SQUARE: f64 = 0.455;
+
+/// Whether slow swings in a function's share are believed.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Trust {
+    Full,
+    Wary,
+}
 
 /// A sampled event: its stack in the dataset's tree, and its weight.
 type Draw = (NodeId, f64);
@@ -63,34 +72,63 @@ impl Draws {
     }
 
     /// The variance of the summed weight of the stacks that `count`.
-    pub fn variance(&self, count: &[bool]) -> f64 {
+    pub fn variance(&self, count: &[bool], trust: Trust) -> f64 {
         let random = self.random.iter().filter(|draw| count[draw.0]).map(|draw| draw.1.powi(2));
-        random.sum::<f64>() + periodic_variance(&self.periodic, count)
+        let in_phases = variance_in_phases(&self.periodic, count);
+        let in_step = if trust == Trust::Wary { variance_in_step(&self.periodic, count) } else { 0. };
+        // Nothing is known to better than one sample.
+        let one_sample =
+            self.periodic.iter().map(|draw| draw.1).sum::<f64>() / self.periodic.len().max(1) as f64;
+        random.sum::<f64>() + in_phases.max(in_step) + one_sample.powi(2)
     }
 }
 
+/// The steps in the counted share from each block of samples to the next, as weights.
+fn steps(draws: &[Draw], count: &[bool], length: usize) -> Vec<f64> {
+    let blocks = draws.chunks(length).map(|block| {
+        let weight: f64 = block.iter().map(|draw| draw.1).sum();
+        (block.iter().filter(|draw| count[draw.0]).map(|draw| draw.1).sum::<f64>() / weight, weight)
+    });
+    let pairs = blocks.clone().zip(blocks.skip(1));
+    pairs
+        .map(|((share, weight), (next_share, next_weight))| {
+            (next_share - share) * (weight * next_weight).sqrt()
+        })
+        .collect()
+}
+
+/// The block lengths that cut the samples into at least so many blocks.
+fn lengths(draws: &[Draw], blocks: usize) -> impl Iterator<Item = usize> {
+    BLOCK_LENGTHS.into_iter().filter(move |&length| length == 1 || draws.len() >= length * blocks)
+}
+
 /// Periodic samples are not independent: a function that runs for a second at a stretch is measured
-/// to within one sample, while one that flickers is measured as if by lot. The differences between
-/// neighbouring blocks of samples tell which it is. Whatever else makes neighbours differ only adds
-/// to the estimate, so the least over several block lengths is the best.
-fn periodic_variance(draws: &[Draw], count: &[bool]) -> f64 {
-    let between_neighbours = |length: usize| {
-        let blocks = draws.chunks(length).map(|block| {
-            let weight: f64 = block.iter().map(|draw| draw.1).sum();
-            (block.iter().filter(|draw| count[draw.0]).map(|draw| draw.1).sum::<f64>() / weight, weight)
-        });
-        let pairs = blocks.clone().zip(blocks.skip(1));
-        pairs
-            .map(|((share, weight), (next_share, next_weight))| {
-                (share - next_share).powi(2) * weight * next_weight / 2.
-            })
-            .sum()
+/// to within one sample, while one that flickers is measured as if by lot. A step that is taken back
+/// at once tells flicker from a change of phase. For blocks drawn by lot, a step's square averages
+/// twice their variance and its reversal once, so the two terms sum to that variance.
+fn variance_in_phases(draws: &[Draw], count: &[bool]) -> f64 {
+    let from_steps = |length| {
+        let steps = steps(draws, count, length);
+        let reversals: f64 = steps.array_windows().map(|[step, next]| -step * next).sum();
+        steps.iter().map(|step| step * step).sum::<f64>() / 6. + reversals.max(0.) * 2. / 3.
     };
-    let lengths =
-        BLOCK_LENGTHS.into_iter().filter(|&length| length == 1 || draws.len() >= length * MIN_BLOCKS);
-    let mean_weight = draws.iter().map(|draw| draw.1).sum::<f64>() / draws.len().max(1) as f64;
-    // Nothing is known to better than one sample.
-    lengths.map(between_neighbours).fold(f64::INFINITY, f64::min) + mean_weight.powi(2)
+    // Whatever else makes blocks differ only adds to an estimate, so the least is the best.
+    lengths(draws, MIN_BLOCKS).map(from_steps).fold(f64::INFINITY, f64::min)
+}
+
+/// A loop that runs almost in step with the samples is seen as by a stroboscope: its functions seem
+/// to swell and shrink slowly. This takes all such swings for noise. The median spares a few true
+/// changes of phase.
+fn variance_in_step(draws: &[Draw], count: &[bool]) -> f64 {
+    let from_median = |length| {
+        let mut variances: Vec<f64> =
+            steps(draws, count, length).iter().map(|step| step * step / 2.).collect();
+        variances.sort_by(f64::total_cmp);
+        variances
+            .get(variances.len() / 2)
+            .map_or(0., |median| median / MEDIAN_OF_CHI_SQUARE * variances.len() as f64)
+    };
+    lengths(draws, MIN_BLOCKS / 3).map(from_median).fold(0., f64::max)
 }
 
 /// The mean of a value over the runs of one side, and how uncertain it is.

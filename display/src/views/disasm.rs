@@ -156,7 +156,11 @@ impl Block {
                     .map(|line| format!(", line {} in \"{}\"", line.number, file_name(&files[line.file])));
                 rows.push(note(
                     grid,
-                    format!("<Inlined: {}{}>", functions[frame.function].name, place.unwrap_or_default()),
+                    format!(
+                        "<Inlined: {}{}>",
+                        functions[frame.function].short_name,
+                        place.unwrap_or_default()
+                    ),
                 ));
             }
             previous = (line, inlined);

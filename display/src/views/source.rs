@@ -163,11 +163,11 @@ fn remarks(
                 else {
                     continue;
                 };
-                remarks
-                    .entry(line.number)
-                    .or_default()
-                    .inlines
-                    .extend(chain.get(depth + 1).map(name).cloned());
+                remarks.entry(line.number).or_default().inlines.extend(
+                    chain
+                        .get(depth + 1)
+                        .map(|callee| symbolized.functions[callee.function].short_name.clone()),
+                );
                 let first = first_lines.entry(name(frame)).or_insert(line.number);
                 *first = line.number.min(*first);
             }
