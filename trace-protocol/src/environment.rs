@@ -16,6 +16,13 @@ pub fn variables<'a>(library: &'a [u8], address: &'a [u8]) -> [(&'static str, &'
     ]
 }
 
+/// Whether a program that begins with these bytes has a loader that would complain of the library,
+/// or refuse to run with it.
+pub fn is_foreign(start: &[u8]) -> bool {
+    let musl = |word: &[u8]| word == b"/ld-musl";
+    matches!(start, [0x7f, b'E', b'L', b'F', class, ..] if *class != libc::ELFCLASS64 || start.windows(8).take(1024).any(musl))
+}
+
 /// Where the region is: a descriptor of the collector, which only its user can open.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Address {

@@ -16,7 +16,7 @@ mod record;
 mod region;
 
 pub use clock::{Clock, Stamp, monotonic_ns};
-pub use environment::{ADDRESS_VARIABLE, Address, variables};
+pub use environment::{ADDRESS_VARIABLE, Address, is_foreign, variables};
 pub use record::{
     Entry, ExecStage, IoOperation, LockKind, MAX_DEPTH, MAX_RECORD_WORDS, MAX_TAIL_WORDS, Record, Release,
     TRUNCATED,

@@ -107,8 +107,11 @@ impl Images {
         self.end(pid);
         self.launches.arrive(pid, entry.stamp.ticks);
         let interval = self.options.heap_interval();
-        if own_allocator && interval.is_some() && thread.is_some() {
-            self.launches.excuse(&executable, "heap calls", "it has a malloc of its own", &self.sink);
+        if thread.is_some() {
+            self.launches.examine(&executable, &self.sink);
+            if own_allocator && interval.is_some() {
+                self.launches.excuse(&executable, "heap calls", "it has a malloc of its own", &self.sink);
+            }
         }
         let traced = thread.map(|thread| Traced {
             process: self.sink.link.catalog.lock().writer.process_of(thread),

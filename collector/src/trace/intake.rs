@@ -100,7 +100,7 @@ impl Intake {
                 .sink
                 .notice("the target wrote over its trace buffers, so traced events are missing or wrong");
         }
-        if self.region.header.lost.load(Relaxed) != 0 {
+        if self.region.header.lost.load(Relaxed) != 0 && self.images.sink.is_wanted() {
             self.images.sink.notice(&format!(
                 "some calls were not traced: they were made in another pid namespace, with no memory left, or beyond {LANES} threads"
             ));

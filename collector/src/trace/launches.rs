@@ -3,8 +3,9 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use erprof_trace_protocol::ExecStage;
-use object::{Object, ObjectSection};
+use erprof_trace_protocol::{ExecStage, is_foreign};
+use object::read::elf::ProgramHeader;
+use object::{Object, ObjectSymbol};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::sink::Sink;
@@ -29,6 +30,7 @@ pub struct Launches {
     /// The stamp at which each process id last reported a new image.
     arrivals: FxHashMap<Pid, u64>,
     named: FxHashSet<PathBuf>,
+    examined: FxHashSet<PathBuf>,
 }
 
 /// What the file itself shows to stand in the way of a preload.
@@ -39,10 +41,21 @@ fn obstacle(program: &Path) -> Option<&'static str> {
     if changes_user || changes_group {
         return Some("it is setuid or setgid");
     }
-    let bytes = crate::code::map(&std::fs::File::open(program).ok()?)?;
+    let bytes = contents(program)?;
+    if is_foreign(&bytes) {
+        return Some("it is not built for 64-bit glibc");
+    }
     let elf = crate::code::Elf::parse(&*bytes).ok()?;
-    let names_loader = elf.sections().any(|section| section.name() == Ok(".interp"));
-    (!names_loader).then_some("it is statically linked")
+    let names_loader = elf
+        .elf_program_headers()
+        .iter()
+        .any(|segment| segment.p_type(elf.endian()) == object::elf::PT_INTERP);
+    let is_loader = || elf.dynamic_symbols().any(|symbol| symbol.name() == Ok("_rtld_global"));
+    (!names_loader && !is_loader()).then_some("it is statically linked")
+}
+
+fn contents(program: &Path) -> Option<memmap2::Mmap> {
+    crate::code::map(&program.is_file().then(|| std::fs::File::open(program))?.ok()?)
 }
 
 impl Launches {
@@ -94,10 +107,20 @@ impl Launches {
             return;
         }
         let reason = obstacle(&program).unwrap_or(match has_library {
-            true => "it did not load the tracing library; it may be statically linked or setuid",
+            true => "it never connected; it may be statically linked, setuid or short of address space",
             false => "it ran as another user, in another namespace or under another collector",
         });
         self.excuse(&program, "heap, I/O and lock calls", reason, sink);
+    }
+
+    /// Go's runtime has its own heap and makes its own system calls, even where it loads libc.
+    pub fn examine(&mut self, program: &Path, sink: &Sink) {
+        let is_go = |bytes: memmap2::Mmap| {
+            crate::code::Elf::parse(&*bytes).is_ok_and(|elf| elf.section_by_name(".go.buildinfo").is_some())
+        };
+        if self.examined.insert(program.to_owned()) && contents(program).is_some_and(is_go) {
+            self.excuse(program, "Go code's calls", "they bypass the C library", sink);
+        }
     }
 
     /// Says that some `calls` of a program are missing from the recording.

@@ -4,7 +4,7 @@
 use core::sync::atomic::Ordering::SeqCst;
 use core::sync::atomic::fence;
 
-use erprof_trace_protocol::{ADDRESS_VARIABLE, ExecStage, Record, variables};
+use erprof_trace_protocol::{ADDRESS_VARIABLE, ExecStage, Record, is_foreign, variables};
 
 use super::files::NAMELESS;
 use super::stdio::open_stream;
@@ -14,6 +14,7 @@ use crate::hook::{Call, Hook, invoke};
 use crate::process::PROCESS;
 use crate::recorder::with_recorder;
 use crate::sys::{self, system_call};
+use crate::text::Text;
 use crate::{modules, session};
 
 unsafe extern "C" {
@@ -66,8 +67,24 @@ fn report(stage: ExecStage, pid: u32, since: u64, program: usize) {
     }
 }
 
+fn names_foreign_program(program: usize) -> bool {
+    let mut path = Text::<512>::EMPTY;
+    path.push_untrusted(program);
+    let is_file =
+        || sys::status(path.c_str()).is_some_and(|file| file.st_mode & libc::S_IFMT == libc::S_IFREG);
+    // A bare name may be meant for a search of the PATH.
+    let file = (path.bytes().contains(&b'/') && is_file()).then(|| sys::open(path.c_str(), libc::O_RDONLY));
+    let mut start = [0_u8; 1024];
+    if let Some(file) = file.flatten() {
+        // SAFETY: the buffer has that length.
+        unsafe { system_call(libc::SYS_read, [file, start.as_mut_ptr() as usize, start.len()]) };
+        sys::close(file);
+    }
+    is_foreign(&start)
+}
+
 /// How a new program will start, and the environment to give it in place of `given`.
-fn prepare(given: usize) -> (ExecStage, Option<Changed>) {
+fn prepare(program: usize, given: usize) -> (ExecStage, Option<Changed>) {
     let (Some(library), Some(address)) = (modules::own(), session::address_text()) else {
         return (ExecStage::Untraced, None);
     };
@@ -76,7 +93,8 @@ fn prepare(given: usize) -> (ExecStage, Option<Changed>) {
     let traced = session::get()
         .is_some_and(|session| session.is_within_reach() && PROCESS.identity(session).is_some())
         && given.first_item(ADDRESS_VARIABLE).is_none_or(|named| named == address)
-        && sys::can_read(library.name);
+        && sys::can_read(library.name)
+        && !names_foreign_program(program);
     let changed = given.changed(variables(library.name.to_bytes(), address), traced);
     (if traced { ExecStage::Expected } else { ExecStage::Untraced }, changed)
 }
@@ -107,7 +125,7 @@ fn exec(real: &Hook, mut arguments: [usize; 6], program: usize, index: usize) ->
     // Said before looking: a collector that is leaving then either is seen to be gone, or waits.
     report(ExecStage::Expected, pid, u64::MAX, program);
     fence(SeqCst);
-    let (stage, changed) = prepare(arguments[index]);
+    let (stage, changed) = prepare(program, arguments[index]);
     if stage != ExecStage::Expected {
         report(stage, pid, u64::MAX, program);
     }
@@ -142,7 +160,7 @@ fn spawn(call: Call<'_>) -> usize {
     let real = call.hook.next();
     let [pid_out, program, actions, attributes, list, given] = call.frame.arguments;
     let since = session::get().map_or(0, |session| session.settings.clock.now().ticks);
-    let (stage, changed) = prepare(given);
+    let (stage, changed) = prepare(program, given);
     let environment = changed.as_ref().map_or(given, |changed| changed.address);
     let mut pid = 0_u32;
     let pid_out = if pid_out == 0 { &raw mut pid } else { pid_out as *mut u32 };
@@ -161,7 +179,7 @@ fn spawn(call: Call<'_>) -> usize {
 /// stay for good, as other threads may be reading it.
 fn prepare_shell(call: Call<'_>) {
     call.hook.next();
-    let (stage, changed) = prepare(own_environment());
+    let (stage, changed) = prepare(0, own_environment());
     if let Some(changed) = changed {
         // SAFETY: programs may assign to it, and libc copies an array that is not its own.
         unsafe { environ = changed.address };

@@ -35,6 +35,21 @@ fn a_static_descendant_gets_a_notice_unless_it_is_left_out() {
 }
 
 #[test]
+fn a_program_for_another_loader_starts_without_the_library() {
+    let scratch = Scratch::new();
+    // It is only the loader's name that tells, so glibc's can play musl's.
+    scratch.write(
+        "env.c",
+        "char *getenv(); int puts(); int main() { puts(getenv(\"LD_PRELOAD\") ? \"preloaded\" : \"ok\"); }",
+    );
+    scratch.ok(
+        "ln -s /lib64/ld-linux-x86-64.so.2 ld-musl.so && cc env.c -o other -Wl,--dynamic-linker=./ld-musl.so",
+    );
+    Traced::record(scratch, "collect app -O run.er -H on sh -c './other; true'")
+        .assert_notice("not built for 64-bit glibc");
+}
+
+#[test]
 fn a_change_of_user_gets_a_notice_and_harms_nothing() {
     let Some(scratch) = Scratch::of(User::Root) else { return };
     scratch.ok("cp /bin/echo setuid && chown 65534 setuid && chmod u+s setuid");
