@@ -95,7 +95,7 @@ impl Sampled {
     /// Neighbouring blocks share a cache line of counts, and large aligned ones are spread out.
     #[inline(always)]
     fn index(block: usize) -> usize {
-        (block >> 4 ^ block >> (4 + BUCKET_BITS)) % (1 << BUCKET_BITS)
+        (block >> 6 ^ block >> (6 + BUCKET_BITS)) % (1 << BUCKET_BITS)
     }
 
     #[inline(always)]

@@ -73,7 +73,7 @@ pub struct Heap {
     queue: Vec<(Change, Block)>,
     live: Table<Block>,
     /// For each thread, the block that it last passed to `realloc`.
-    resizing: FxHashMap<ThreadId, Option<Block>>,
+    resizing: FxHashMap<ThreadId, Block>,
     now: Level,
     peak: Level,
     /// With the live blocks from before the peak, these made it up.
@@ -127,11 +127,11 @@ impl Heap {
                     }
                 }
                 // A block that is not known was inherited over a fork, or allocated during a pause.
-                Change::Free(release) => match self.live.remove(block.address) {
-                    Some(freed) => self.release(freed, release, block.thread, sink),
-                    None if release == Release::Resize => drop(self.resizing.insert(block.thread, None)),
-                    None => {}
-                },
+                Change::Free(release) => {
+                    if let Some(freed) = self.live.remove(block.address) {
+                        self.release(freed, release, block.thread, sink);
+                    }
+                }
                 Change::Restore => self.restore(block),
             }
         }
@@ -187,14 +187,13 @@ impl Heap {
             Release::Temporary if block.thread == thread => {
                 sink.put(Stream::Heap(Blocks::Temporary), block.event())
             }
-            Release::Resize => drop(self.resizing.insert(thread, Some(block))),
+            Release::Resize => drop(self.resizing.insert(thread, block)),
             _ => {}
         }
     }
 
     fn restore(&mut self, at: Block) {
-        let Some(block) = self.resizing.remove(&at.thread).flatten().filter(|old| old.address == at.address)
-        else {
+        let Some(block) = self.resizing.remove(&at.thread).filter(|old| old.address == at.address) else {
             return;
         };
         if block.time <= self.peak.time

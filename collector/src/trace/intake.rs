@@ -102,7 +102,8 @@ impl Intake {
         }
         if self.region.header.lost.load(Relaxed) != 0 && self.images.sink.is_wanted() {
             self.images.sink.notice(&format!(
-                "some calls were not traced: they were made in another pid namespace, with no memory left, or beyond {LANES} threads"
+                "some calls were not traced: they were made in another pid namespace, \
+                 with no memory left, or beyond {LANES} threads"
             ));
         }
     }
@@ -112,19 +113,17 @@ impl Intake {
         self.damaged |= !self.region.header.is_read();
         shared::close(self.region);
         self.pass(0);
+        let loading = self.images.launches.loading(self.images.timebase.now());
+        // The loader of a program that is just starting may need our copy of the library.
         let deadline = self.images.timebase.now() + SECOND;
-        while self.images.launches.any_loading(self.images.timebase.now())
-            && self.images.timebase.now() < deadline
+        while self.images.timebase.now() < deadline
+            && !self.images.launches.loading(self.images.timebase.now()).is_empty()
         {
             std::thread::sleep(BUSY_NAP);
             self.pass(0);
         }
         self.images.pids().collect::<Vec<_>>().into_iter().for_each(|pid| self.images.end(pid));
-        self.images
-            .launches
-            .all()
-            .into_iter()
-            .for_each(|pid| self.images.launches.give_up(pid, &self.images.sink));
+        self.images.launches.close(&loading, &self.images.sink);
         self.images.sink.flush();
         self.report_losses();
     }

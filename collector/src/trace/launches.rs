@@ -90,15 +90,19 @@ impl Launches {
         self.pending.iter().filter_map(late).collect()
     }
 
-    pub fn any_loading(&self, now: u64) -> bool {
-        let loading = |(&pid, launch): (&Pid, &Launch)| {
-            launch.has_library && now < launch.time + LOADING && super::is_alive(pid)
+    /// Those that began too lately to have reported. The recording has nothing to miss of them.
+    pub fn loading(&self, now: u64) -> Vec<Pid> {
+        let is_loading = |(&pid, launch): (&Pid, &Launch)| {
+            let is_recent = launch.has_library && now < launch.time + LOADING;
+            (is_recent && super::is_alive(pid) && obstacle(&launch.program).is_none()).then_some(pid)
         };
-        self.pending.iter().any(loading)
+        self.pending.iter().filter_map(is_loading).collect()
     }
 
-    pub fn all(&self) -> Vec<Pid> {
-        self.pending.keys().copied().collect()
+    /// Gives up on all but these.
+    pub fn close(&mut self, loading: &[Pid], sink: &Sink) {
+        let others: Vec<_> = self.pending.keys().copied().filter(|pid| !loading.contains(pid)).collect();
+        others.into_iter().for_each(|pid| self.give_up(pid, sink));
     }
 
     pub fn give_up(&mut self, pid: Pid, sink: &Sink) {

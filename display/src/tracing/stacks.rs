@@ -106,7 +106,7 @@ fn list(analysis: &Analysis, settings: &Settings, listing: Listing) -> Result<Ta
 
     let cell = |column: usize, value| Cell::Amount(schema.metrics[metrics[column]].unit, value);
     let total = |(index, column): (usize, &(_, _, String))| {
-        format!("{} = {}", column.2, show(&cell(index, weights[index].iter().sum())))
+        format!("{} = {}", column.2, show(&cell(index, weights[index].iter().sum())).trim_end())
     };
     let totals: Vec<_> = columns.iter().enumerate().map(total).collect();
     let summary = format!("Summary Results: Distinct {plural} = {}, {}", stacks.len(), totals.join(", "));

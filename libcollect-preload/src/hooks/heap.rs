@@ -152,6 +152,7 @@ unsafe extern "C" fn free_front(block: usize) -> usize {
         if SAMPLING.load(Acquire) && !SAMPLED.may_hold(block) {
             return pass_to(hook.resolved(), block, MaybeUninit::uninit());
         }
+        core::hint::cold_path();
         pass_to(hook.route(), block, MaybeUninit::uninit())
     }
 }

@@ -1,7 +1,7 @@
 //! `-H`: against programs of known shape, other allocators, and valgrind.
 
 use super::{Traced, assert_near, scratch_with};
-use crate::support::{installed, skip};
+use crate::support::{Scratch, installed, skip};
 
 #[test]
 fn leaks_the_peak_and_temporaries_are_exact() {
@@ -73,6 +73,16 @@ fn every_stack_is_the_one_that_made_the_call() {
             assert_eq!(bytes[stack], count * u64::from_str_radix(&digits, 8).unwrap(), "{flags}: {stack:?}");
         }
     }
+}
+
+#[test]
+fn a_stack_too_deep_keeps_its_inner_end_and_says_so() {
+    let scratch = Scratch::new();
+    scratch.copy("tests/targets/deep_recursion.c");
+    scratch.ok("sed s/5000/20000/g\\;s/5001/20001/ deep_recursion.c | cc -O2 -g -x c - -o deep");
+    let traced = Traced::record(scratch, "collect app -O run.er -p off -H on ./deep");
+    let inner_end = [&["<Truncated-stack>"][..], &["descend"; 8000], &["leaf_allocs", "malloc"]].concat();
+    assert_eq!(traced.allocated(&inner_end), [100, 3200]);
 }
 
 #[track_caller]

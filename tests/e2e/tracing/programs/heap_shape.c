@@ -6,7 +6,7 @@ static void *held[100];
 static volatile size_t too_much = SIZE_MAX / 2;
 
 NAMED void leak_early(void) { CHECK(malloc(111)); }
-NAMED void leak_late(void) { CHECK(malloc(222)); }
+NAMED void leak_late(void) { CHECK(!reallocarray(malloc(222), too_much, 1)); }
 NAMED void *leak_in_thread(void *unused) { return malloc(333) ? unused : NULL; }
 NAMED void hold(void) { REPEAT(100) CHECK(held[n] = malloc(100000)); }
 NAMED void small_hill(void) { REPEAT(10) CHECK(held[n] = malloc(100000)); }
@@ -28,7 +28,7 @@ int main(void) {
     small_hill();
     REPEAT(10) free(held[n]);
     hold();
-    CHECK(!realloc(held[0], too_much));
+    CHECK(!realloc(held[0], too_much) && !reallocarray(held[1], too_much, 1));
     pid_t child = fork();
     if (child == 0) {
         REPEAT(50) free(held[n]);
