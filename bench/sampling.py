@@ -90,12 +90,18 @@ def memory(bench: Bench) -> Iterator[Row]:
 
 
 def overhead(bench: Bench) -> Iterator[Row]:
-    for name, command in [("sqlite3", SQLITE), ("g++", GXX), ("200 threads", "./many_threads")]:
+    # The kernel takes a while to open a perf event if it has had none for a second, so that is timed apart.
+    warm_up = "collect app -a off -O g.er true 2>/dev/null"
+    waiting = bench.race({"cold": ["collect app -o a.er true"]}, f"{CLEAN}; sleep 1.5")["cold"]
+    yield Row("collect app true, after an idle second", statistics.median(waiting) * 1e3, "ms")
+    workloads = [("sqlite3", SQLITE, 4), ("g++", GXX, 1), ("200 threads", "./many_threads", 2)]
+    for name, command, repeats in workloads:
         engines = {engine: [f"collect app --engine {engine} -o a.er {command}"] for engine in ["perf", "ptrace"]}
-        times = bench.race({"bare": [command], **engines}, CLEAN, "ordinary", 3 * bench.rounds)
+        times = bench.race({"bare": [command], **engines}, f"{CLEAN}; {warm_up}", "ordinary", repeats * bench.rounds)
         bare = statistics.median(times["bare"])
         for engine, bound in [("perf", 1), ("ptrace", 2)]:
-            detail = f"{added(times, engine) * 1e3:.1f} ms on {bare:.2f} s"
+            spread = statistics.stdev(times["bare"]) * 1e3
+            detail = f"{added(times, engine) * 1e3:.1f} ms on {bare:.2f} s, which varies by {spread:.0f} ms"
             yield Row(f"{name}, default rate: added by {engine}", 100 * added(times, engine) / bare, "%", detail, bound)
 
 
