@@ -84,6 +84,11 @@ impl Dataset {
                 }
             }
         }
+        if loader.schema.metrics.is_empty() && !runs.is_empty() {
+            warn(
+                "no metric was recorded, so only `header`, `overview` and `statistics` have anything to show",
+            );
+        }
         streams::add_quotients(&mut loader.schema);
         let Loader { parts, objects, locations, schema, tree, .. } = loader;
         Ok(Self { inputs, runs, parts, objects, locations, schema: schema.into(), tree: tree.into() })
