@@ -1,6 +1,7 @@
 //! Builds `libcollect-preload`, which the collector carries within it.
 
 use std::env;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -12,7 +13,10 @@ fn variable(name: &str) -> String {
 
 fn main() {
     let workspace = PathBuf::from(variable("CARGO_MANIFEST_DIR")).join("..");
-    let (target, folder) = (variable("TARGET"), PathBuf::from(variable("OUT_DIR")).join("preload"));
+    // Cargo takes sources in its own checkouts for unchanging, so each checkout needs its own folder.
+    let checkout = BuildHasherDefault::<DefaultHasher>::new().hash_one(&workspace);
+    let folder = PathBuf::from(variable("OUT_DIR")).join(format!("preload-{checkout:x}"));
+    let target = variable("TARGET");
     let mut cargo = Command::new(variable("CARGO"));
     cargo.args(["build", "--locked", "--package", "libcollect-preload", "--profile", "preload"]);
     cargo.args(["--target", &target]).arg("--target-dir").arg(&folder).current_dir(&workspace);
