@@ -42,12 +42,14 @@ def heap_speed(bench: Bench) -> Iterator[Row]:
 
 
 def sampled_heap(bench: Bench) -> Iterator[Row]:
-    if bench.has("sqlite3"):
-        times = bench.race(
-            {"bare": [SQLITE], "ours": [f"{COLLECT} -H sample {SQLITE}"]}, CLEAN, rounds=4 * bench.rounds
-        )
+    if not bench.has("sqlite3"):
+        return
+    # The kernel takes a while to open a perf event if it has had none for a second.
+    commands = {"bare": [SQLITE], "ours": [f"{COLLECT} -H sample {SQLITE}"]}
+    for name, prepare, repeats in [("perf in use", f"{COLLECT} true", 4), ("after an idle second", "sleep 1.2", 1)]:
+        times = bench.race(commands, f"{CLEAN}; {prepare}; {CLEAN}", rounds=repeats * bench.rounds)
         share = 100 * added(times, "ours") / statistics.median(times["bare"])
-        yield Row("-H sample, added time: sqlite3", share, "%", at_most=3)
+        yield Row(f"-H sample, added time: sqlite3, {name}", share, "%", at_most=3)
 
 
 def io_and_locks(bench: Bench) -> Iterator[Row]:
