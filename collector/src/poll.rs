@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 
 use erprof_format::Marker;
 use nix::errno::Errno;
-use rustc_hash::FxHashMap;
 
 use crate::accounts::Place;
 use crate::clock::{self, Budget, MILLISECOND};
@@ -159,7 +158,6 @@ pub fn read(tasks: &mut Tasks, tid: Pid, now: u64) -> Option<bool> {
     if std::mem::replace(&mut task.polled.read, now) != 0
         && tid == task.id.pid
         && !possible.contains(&schedule.cpu_time)
-        && is_replaced(task.id, &tasks.images)
     {
         task.mark(now, !tasks.books.paused);
         task.account.used = schedule.cpu_time;
@@ -172,12 +170,6 @@ pub fn read(tasks: &mut Tasks, tid: Pid, now: u64) -> Option<bool> {
         task.polled.seen_running = now;
     }
     Some(has_run)
-}
-
-/// Whether a process has run an exec that we have not yet taken in.
-fn is_replaced(id: TaskId, images: &FxHashMap<Pid, Image>) -> bool {
-    let known = images.get(&id.pid).and_then(|image| image.program.layout);
-    Stat::of_process(id.pid).is_some_and(|stat| Some(stat.layout) != known)
 }
 
 /// Probes a thread if it is running, and due.

@@ -267,7 +267,8 @@ pub fn launch(App { options, trace, command }: App) -> Result<Ending> {
     let settings = &plan.settings;
     let mut tracer = Tracer::prepare(&trace, program.imports_api)?;
     tracer.set_paused(settings.starts_paused());
-    let held = Held::fork(&program, &command, &tracer.environment(), &settings.control_signals())?;
+    let held =
+        Held::fork(&program, &command, &tracer.environment(&program.path), &settings.control_signals())?;
     let pid = held.pid;
     tracer.expect(pid, &program.path);
     // The usage of orphans then comes to us, and ptrace may still reach them.

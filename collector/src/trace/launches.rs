@@ -54,6 +54,10 @@ fn obstacle(program: &Path) -> Option<&'static str> {
     (!names_loader && !is_loader()).then_some("it is statically linked")
 }
 
+pub fn is_built_otherwise(program: &Path) -> bool {
+    contents(program).is_some_and(|bytes| is_foreign(&bytes))
+}
+
 fn contents(program: &Path) -> Option<memmap2::Mmap> {
     crate::code::map(&program.is_file().then(|| std::fs::File::open(program))?.ok()?)
 }

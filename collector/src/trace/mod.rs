@@ -78,9 +78,10 @@ impl Tracer {
         })))
     }
 
-    /// What to add to the target's environment.
-    pub fn environment(&self) -> Vec<(OsString, OsString)> {
-        let Some(Preload { library, shared, .. }) = &self.0 else { return Vec::new() };
+    /// What to add to the target's environment. A foreign loader would choke on the library.
+    pub fn environment(&self, program: &Path) -> Vec<(OsString, OsString)> {
+        let preload = self.0.as_ref().filter(|_| !launches::is_built_otherwise(program));
+        let Some(Preload { library, shared, .. }) = preload else { return Vec::new() };
         let extend = |(name, item): (&str, &[u8])| {
             let mut list = OsStr::from_bytes(item).to_owned();
             if let Some(rest) = std::env::var_os(name).filter(|rest| !rest.is_empty()) {

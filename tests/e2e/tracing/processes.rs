@@ -45,7 +45,9 @@ fn a_program_for_another_loader_starts_without_the_library() {
     scratch.ok(
         "ln -s /lib64/ld-linux-x86-64.so.2 ld-musl.so && cc env.c -o other -Wl,--dynamic-linker=./ld-musl.so",
     );
-    Traced::record(scratch, "collect app -O run.er -H on sh -c './other; true'")
+    let traced = Traced::record(scratch, "collect app -O run.er -H on sh -c './other; true'");
+    traced.assert_notice("not built for 64-bit glibc");
+    Traced::record(traced.scratch, "collect app -O run.er -H on ./other")
         .assert_notice("not built for 64-bit glibc");
 }
 
