@@ -85,7 +85,7 @@ impl HiddenTime {
 pub fn look_for_system_time(tasks: &mut Tasks) {
     for task in tasks.threads.values_mut().filter(|task| task.thread.is_some()) {
         let has_run = task.account.used >= task.system_watch.checked + SYSTEM_STEP / 2;
-        if has_run && task.account.unexplained() >= SYSTEM_STEP / 2 {
+        if has_run && task.account.unexplained() > tasks.pace.interval.max(SYSTEM_STEP / 2) {
             check_system_time(task);
         }
     }

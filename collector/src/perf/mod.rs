@@ -195,7 +195,9 @@ impl Perf {
         let is_out_of_step = std::mem::take(&mut self.is_out_of_step);
         let mut gone = Vec::new();
         for task in tasks.threads.values_mut() {
-            if task.account.used == task.settled && task.run != Run::Unknown && !is_out_of_step {
+            // The records are off by a small fraction at most, which takes a while to matter.
+            let is_due = task.account.used >= task.audited + 2 * tasks.pace.interval;
+            if !is_due && task.run != Run::Unknown && !is_out_of_step {
                 continue;
             }
             let Some(schedule) = task.read_schedule() else {
@@ -207,6 +209,7 @@ impl Perf {
                 .account
                 .used
                 .clamp(schedule.cpu_time.saturating_sub(uncounted), schedule.cpu_time + tick);
+            task.audited = task.account.used;
             if !self.sees_kernel {
                 hidden::check_system_time(task);
             }

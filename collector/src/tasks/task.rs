@@ -60,8 +60,8 @@ pub struct Task {
     pub schedule: Schedule,
     pub polled: Polled,
     pub system_watch: SystemWatch,
-    /// Its CPU time when it was last settled, and when its context switches were last read.
-    pub settled: u64,
+    /// Its CPU time when it was last checked against the kernel's, and when its context switches were last read.
+    pub audited: u64,
     pub metered: (u64, [u64; 2]),
     schedstat: Option<File>,
 }
@@ -80,7 +80,7 @@ impl Task {
             schedule: Schedule::default(),
             polled: Polled { time: now, seen_running: now, probe_time: now, ..Polled::default() },
             system_watch: SystemWatch::default(),
-            settled: 0,
+            audited: 0,
             metered: (0, [0; 2]),
             schedstat: None,
         }
@@ -149,7 +149,6 @@ impl Task {
         let now = self.sample(time, Place::Row(Marker::Unsampled), 0);
         let mut running = self.account.settle(Terms { now, blind_to_kernel: books.blind_to_kernel, closing });
         books.post(books.cpu, self.thread, &running);
-        self.settled = self.account.used;
 
         let (waits, closing) = (&mut self.waits, closing.then_some(now));
         running.retain(|sample| matches!(sample.place, Place::Stack(_)));
