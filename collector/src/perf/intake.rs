@@ -9,7 +9,7 @@ use super::record::{Kind, Record, Snapshot};
 use super::{Perf, SWITCH_WATCH_INTERVAL};
 use crate::accounts::{Place, Sample, Source};
 use crate::code::{AddressSpace, Mapping, StackCopy};
-use crate::procfs::{Region, TaskId};
+use crate::procfs::{Region, Stat, TaskId};
 use crate::tasks::{Program, Run, Task, Tasks};
 
 impl Perf {
@@ -25,7 +25,7 @@ impl Perf {
             Kind::Exec { name } => drop(self.executing.insert(id.pid, name)),
             Kind::Rename { task, name } => tasks.rename(task.tid, &name),
             Kind::Fork { child } => fork(tasks, id, child, time),
-            Kind::Exit => tasks.end_thread(id.tid, time),
+            Kind::Exit => exit(tasks, id, time),
             Kind::SwitchIn => {
  let Some(task) = tasks.threads.get_mut(&id.tid) else { return };
  let has_moved = task.cpu != cpu && task.run != Run::Unknown;
@@ -124,6 +124,21 @@ fn fork(tasks: &mut Tasks, parent: TaskId, child: TaskId, time: u64) {
     } else {
         tasks.begin_image(child.pid, parent.pid, image.program.clone(), time);
     }
+}
+
+fn exit(tasks: &mut Tasks, id: TaskId, time: u64) {
+    // A process stays in `/proc` until it is waited for: a last chance to leave out stolen time.
+    if let Some(task) = tasks.threads.get_mut(&id.tid).filter(|_| id.tid == id.pid) {
+        task.run_until(time, &mut tasks.pace);
+        task.run = Run::Unknown;
+        if task.account.used > tasks.pace.interval
+            && let Some(schedule) = task.read_schedule()
+            && task.id.open("stat").and_then(|file| Stat::read(&file)).is_some_and(|stat| stat.is_dead())
+        {
+            task.account.used = task.account.used.min(schedule.cpu_time);
+        }
+    }
+    tasks.end_thread(id.tid, time);
 }
 
 fn switch_in(task: &mut Task, time: u64, cpu: u32) {

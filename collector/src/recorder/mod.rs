@@ -236,12 +236,14 @@ impl Recorder {
 
     /// Takes a last look at a child that has exited, before it is waited for.
     pub fn exiting(&mut self, tid: Pid) {
-        if matches!(self.engine, Engine::Ptrace(_)) {
-            let now = self.clock.now();
-            poll::read(&mut self.tasks, tid, now);
-            poll::audit_process(&mut self.tasks, tid, now);
-            self.tasks.end_thread(tid, now);
+        if let Engine::Perf(perf) = &mut self.engine {
+            perf.catch_up(&mut self.tasks, self.clock);
+            return;
         }
+        let now = self.clock.now();
+        poll::read(&mut self.tasks, tid, now);
+        poll::audit_process(&mut self.tasks, tid, now);
+        self.tasks.end_thread(tid, now);
     }
 
     pub fn add_reaped(&mut self, figures: Figures) {
