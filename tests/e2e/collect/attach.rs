@@ -38,8 +38,12 @@ fn all_threads_are_recorded_for_a_while_and_then_left(scratch: &Scratch) {
     assert!(stacks.under(&["serve"]) > 0 && stacks.under(&["serve_too"]) > 0, "{stacks:?}");
     scratch.folded("a.er", "wait").assert_about(&["main", "epoll_wait"], 1.);
 
-    let collector = Job::start(scratch, &format!("collect pid -l USR1 -o b.er {pid}"));
-    wait_until("it records", || scratch.run("display export -f folded b.er").stdout.contains("serve"));
+    // Without probes: one that coincides with the signal can let it interrupt the waiting thread.
+    let collector = Job::start(scratch, &format!("collect pid -p off -l USR1 -o b.er {pid}"));
+    wait_until("it records", || {
+        scratch.run("display text -header b.er").status == 0
+            && !recording(scratch, "b.er").sample_points.is_empty()
+    });
     send(pid, libc::SIGUSR1);
     wait_until("the signal is taken", || {
         recording(scratch, "b.er").sample_points.iter().any(|point| point.label == "signal")
