@@ -96,6 +96,8 @@ impl Intake {
 
     fn report_losses(&self) {
         if self.damaged {
+            // The two sides may no longer agree on a lane's room, and the target would wait for ever.
+            shared::close(self.region);
             self.images
                 .sink
                 .notice("the target wrote over its trace buffers, so traced events are missing or wrong");
@@ -137,6 +139,7 @@ impl Intake {
         for (index, reader) in self.readers.iter_mut().enumerate() {
             let ring = self.region.ring(index);
             reader.head = ring.lane.head.load(Acquire);
+            self.damaged |= ring.lane.tail.load(Relaxed) != reader.tail && reader.head == reader.tail;
             if reader.head.wrapping_sub(reader.tail) > ring.capacity() {
                 (reader.tail, self.damaged) = (reader.head, true);
                 hand_back(ring, reader.tail);

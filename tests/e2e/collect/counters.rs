@@ -15,8 +15,11 @@ fn software_counters_are_metrics_with_stacks(user: User) {
     assert!(faults.total().abs_diff(kernels[0]) < 200, "{faults:?}");
     let switches = scratch.folded("a.er", "context-switches");
     assert!(switches.under(&["main", "nap"]).abs_diff(200) <= 50, "{switches:?}");
-    assert!(switches.total().abs_diff(kernels[1]) < kernels[1] / 4, "{switches:?}");
     assert!(scratch.folded("a.er", "totalcpu").under(&["touch_many"]) > 0);
+    // Without the clock there are no probes, whose stops the kernel counts and we leave out.
+    let printed = scratch.ok("collect app -p off -h context-switches,1 -o b.er ./counted").stdout;
+    let kernels: u64 = printed.split_whitespace().nth(1).unwrap().parse().unwrap();
+    assert!(scratch.folded("b.er", "context-switches").total().abs_diff(kernels) < kernels / 4);
 }
 
 #[test]

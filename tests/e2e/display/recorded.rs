@@ -80,6 +80,9 @@ fn a_comparison_warns_of_a_function_whose_lines_have_moved() {
 
 #[test]
 fn rust_functions_pair_whatever_their_hashes() {
+    if !installed(&["rustc"]) {
+        return;
+    }
     let scratch = Scratch::new();
     let source = "#[inline(never)] fn work<T>(item: T) { for _ in 0..200_000_000 { std::hint::black_box(&item); } }\n\
                   fn main() { work(1u8) }\n";
