@@ -8,7 +8,7 @@ use erprof_symbols::{Binary, Detail};
 
 use crate::code::{self, Binaries, Code, Function, FunctionId, Lines, SearchPath};
 use crate::filter::Expression;
-use crate::load::{Dataset, Location};
+use crate::load::Dataset;
 use crate::profile::{Key, Profile};
 use crate::scan::Events;
 use crate::settings::{NameForm, Settings, Visibility};
@@ -144,12 +144,12 @@ impl Analysis {
         let objects = dataset.objects.iter().map(|object| settings.visibility_of(object.record.name()));
         let visibility: Vec<_> = objects.zip(&code.object_rows).collect();
         let metrics = settings.metrics(&dataset.schema);
-        Ok(self.profile()?.regrouped(&metrics, |tree, (caller, passage), location| {
-            let (visibility, &row) = match dataset.locations.values[location] {
-                Location::Code { object, .. } => visibility[object],
-                Location::Synthetic(_) => (Visibility::Show, &0),
-            };
+        let pruned = settings.pruning.apply(self, settings)?;
+        Ok(pruned.profile.regrouped(&metrics, |tree, (caller, passage), location| {
+            let object = dataset.locations.values[location].object();
+            let (visibility, &row) = object.map_or((Visibility::Show, &0), |object| visibility[object]);
             let chain = code.chain(location).iter().enumerate();
+            let chain = chain.filter(|&(_, &function)| pruned.keeps(function));
             let levels = chain.map(|(depth, &function)| Level { function, place: Some((location, depth)) });
             let mut call = |caller, level| tree.call(caller, key(level));
             match visibility {

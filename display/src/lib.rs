@@ -2,21 +2,27 @@
 //!
 //! `load` reads experiments into a `profile` of addresses, `code` names the addresses, and an
 //! `analysis` joins the two under a `filter`. Each of the `views` makes a `table` from an analysis
-//! and the `settings`, and `render` prints it. `text`, `check` and `export` are the front ends.
+//! and the `settings`, and `render` prints it. `text`, `check`, `export`, `pprof`, `heap` and `web`
+//! are the front ends.
 
 mod analysis;
 mod check;
 mod code;
 mod export;
 mod filter;
+mod graph;
+mod heap;
 mod interner;
+mod java;
 mod keywords;
 mod load;
 mod lookup;
 mod messages;
 mod output;
+mod pprof;
 mod profile;
 mod progress;
+mod pruning;
 mod quoting;
 mod render;
 mod scan;
@@ -26,6 +32,7 @@ mod text;
 mod text_file;
 mod tracing;
 mod views;
+mod web;
 
 use std::ffi::OsString;
 use std::io::{self, ErrorKind};
@@ -49,18 +56,31 @@ enum Tool {
     Check(check::Options),
     /// Write a profile in a format that other tools read
     Export(export::Options),
+    /// Take the command line of pprof or jeprof
+    Pprof,
+    /// Explore heap snapshots: what is alive, and who keeps it
+    Heap,
+    /// Explore profiles in a browser
+    Gui(web::GuiOptions),
+    /// Write a report as one self-contained page
+    Html(web::HtmlOptions),
 }
 
 /// Runs the command line, given without the program's name.
 pub fn main(mut arguments: Vec<OsString>) -> ExitCode {
-    // The commands of `text` and `src` are ordered and have one dash, which clap cannot express.
-    let has_commands = arguments.first().is_some_and(|tool| tool == "text" || tool == "src");
+    // These take ordered commands or options with one dash, which clap cannot express.
+    let tool = arguments.first().and_then(|tool| tool.to_str());
+    let has_commands = matches!(tool, Some("text" | "src" | "heap" | "pprof"));
     let commands = if has_commands { arguments.split_off(1) } else { Vec::new() };
     let outcome = match Tool::try_parse_from(arguments) {
         Ok(Tool::Text) => text::run(commands),
         Ok(Tool::Src) => text::src::run(commands).map(|()| ExitCode::SUCCESS),
         Ok(Tool::Check(options)) => check::run(&options),
         Ok(Tool::Export(options)) => export::run(&options).map(|()| ExitCode::SUCCESS),
+        Ok(Tool::Pprof) => pprof::run(commands),
+        Ok(Tool::Heap) => heap::run(commands),
+        Ok(Tool::Gui(options)) => web::serve(&options).map(|()| ExitCode::SUCCESS),
+        Ok(Tool::Html(options)) => web::write_report(&options).map(|()| ExitCode::SUCCESS),
         Err(usage) => messages::usage(&usage),
     };
     outcome.unwrap_or_else(|error| {

@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 
 use crate::keywords::{Keyword, Measure, Sort};
 use crate::profile::{Flavour, Schema};
+use crate::pruning::Pruning;
 
 const DEFAULT_HOT_PERCENT: f64 = 75.;
 
@@ -69,6 +70,7 @@ pub struct Settings {
     pub visibility: Vec<(Option<String>, Visibility)>,
     /// Those that the user defined.
     pub index_views: Vec<IndexView>,
+    pub pruning: Pruning,
 }
 
 impl Default for Settings {
@@ -84,6 +86,7 @@ impl Default for Settings {
             disasm_threshold: DEFAULT_HOT_PERCENT,
             visibility: Vec::new(),
             index_views: Vec::new(),
+            pruning: Pruning::default(),
         }
     }
 }

@@ -4,9 +4,9 @@
 //! u32 stored length | u32 raw length | u32 CRC-32 of both lengths and the data | LZ4 block
 //! ```
 
-use std::fs::File;
-use std::io::{self, Write};
-use std::os::unix::fs::FileExt;
+use std::io;
+
+use crate::store::Medium;
 
 const HEADER_BYTES: usize = 12;
 const MAX_RAW_BYTES: usize = 2 * crate::codec::MAX_RECORD_BYTES;
@@ -19,11 +19,11 @@ fn checksum(lengths: &[u8], stored: &[u8]) -> [u8; 4] {
 }
 
 /// Appends `raw` as one chunk, and returns the bytes written.
-pub(crate) fn append(mut file: &File, raw: &[u8]) -> io::Result<u64> {
+pub(crate) fn append(file: &mut Medium, raw: &[u8]) -> io::Result<u64> {
     let stored = lz4_flex::block::compress(raw);
     let lengths = [stored.len() as u32, raw.len() as u32].map(u32::to_le_bytes).concat();
     let chunk = [&lengths[..], &checksum(&lengths, &stored), &stored].concat();
-    file.write_all(&chunk)?;
+    file.append(&chunk)?;
     Ok(chunk.len() as u64)
 }
 
@@ -36,7 +36,7 @@ pub(crate) struct Span {
 
 impl Span {
     /// The chunk that starts at `offset`, if all of it lies before `end`.
-    pub(crate) fn at(file: &File, offset: u64, end: u64) -> Option<Self> {
+    pub(crate) fn at(file: &Medium, offset: u64, end: u64) -> Option<Self> {
         let mut span = Self { offset, header: Default::default() };
         file.read_exact_at(span.header.as_flattened_mut(), offset).ok()?;
         let plausible = span.raw_length() <= MAX_RAW_BYTES
@@ -57,7 +57,7 @@ impl Span {
     }
 
     /// The chunk's contents, unless they are damaged.
-    pub(crate) fn read(&self, file: &File) -> Option<Vec<u8>> {
+    pub(crate) fn read(&self, file: &Medium) -> Option<Vec<u8>> {
         let mut stored = vec![0; self.stored_length()];
         file.read_exact_at(&mut stored, self.offset + HEADER_BYTES as u64).ok()?;
         if checksum(self.header[..2].as_flattened(), &stored) != self.header[2] {
@@ -68,6 +68,6 @@ impl Span {
 }
 
 /// The whole chunks in the first `end` bytes of a file.
-pub(crate) fn spans(file: &File, end: u64) -> impl Iterator<Item = Span> {
+pub(crate) fn spans(file: &Medium, end: u64) -> impl Iterator<Item = Span> {
     std::iter::successors(Span::at(file, 0, end), move |span| Span::at(file, span.end(), end))
 }

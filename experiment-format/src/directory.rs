@@ -5,7 +5,8 @@ use std::io::{ErrorKind, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
-use crate::{Error, Header, LoadObject, Recording, Writer};
+use crate::store::{Medium, Store};
+use crate::{Draft, Error, Header, LoadObject, Recording, Writer};
 
 /// The format version that this release writes, and the newest that it reads.
 pub const FORMAT_VERSION: u32 = 1;
@@ -16,11 +17,12 @@ const MAX_LABEL_BYTES: u64 = 4096;
 const LOG_EXTENSION: &str = "log";
 const EVENTS_EXTENSION: &str = "events";
 
-/// A directory known to be an experiment.
+/// A directory known to be an experiment, or another tool's profile that was converted to one.
 #[derive(Clone, Debug)]
 pub struct Experiment {
     path: PathBuf,
     job: Option<String>,
+    drafts: Vec<Draft>,
 }
 
 impl Experiment {
@@ -43,7 +45,7 @@ impl Experiment {
             0 => Err(foreign()),
             1..=FORMAT_VERSION => {
                 let job = lines.find_map(|line| line.strip_prefix("job ")).map(str::to_owned);
-                Ok(Self { path: path.to_owned(), job })
+                Ok(Self { path: path.to_owned(), job, drafts: Vec::new() })
             }
             newer => Err(Error::Newer(path.to_owned(), newer)),
         }
@@ -69,7 +71,17 @@ impl Experiment {
             _ => Error::at(path)(cause),
         })?;
         draft.disable_cleanup(true);
-        Ok(Self { path: path.to_owned(), job: job.map(str::to_owned) })
+        Ok(Self { path: path.to_owned(), job: job.map(str::to_owned), drafts: Vec::new() })
+    }
+
+    /// The recordings, at least one, that were converted from whatever is at `path`.
+    pub fn imported(path: &Path, drafts: Vec<Draft>) -> Self {
+        Self { path: path.to_owned(), job: None, drafts }
+    }
+
+    /// Whether it was converted from another tool's format.
+    pub fn is_imported(&self) -> bool {
+        !self.drafts.is_empty()
     }
 
     /// Where it is.
@@ -84,16 +96,22 @@ impl Experiment {
 
     /// Begins the recording of `header.rank`, which must not exist yet.
     pub fn record(&self, header: Header) -> Result<Writer, Error> {
-        let stem = header.rank.map_or("main".to_owned(), |rank| format!("rank-{rank}"));
         let create = |extension| {
-            let path = self.path.join(&stem).with_extension(extension);
+            let path = self.stem(header.rank).with_extension(extension);
             File::create_new(&path).map_err(|cause| match cause.kind() {
                 ErrorKind::AlreadyExists => Error::Exists(path.clone()),
                 _ => Error::at(&path)(cause),
             })
         };
-        Writer::begin(create(EVENTS_EXTENSION)?, create(LOG_EXTENSION)?, header)
-            .map_err(Error::at(&self.path))
+        let (events, log) = (create(EVENTS_EXTENSION)?, create(LOG_EXTENSION)?);
+        // On a file system without locks, a live recording merely reads as interrupted.
+        let _ = log.lock();
+        Writer::begin(Medium::File(events), Medium::File(log), header).map_err(Error::at(&self.path))
+    }
+
+    /// The path of a recording's files, less their extensions.
+    pub(crate) fn stem(&self, rank: Option<u32>) -> PathBuf {
+        self.path.join(rank.map_or("main".to_owned(), |rank| format!("rank-{rank}")))
     }
 
     fn logs(&self) -> Result<Vec<PathBuf>, Error> {
@@ -106,8 +124,14 @@ impl Experiment {
 
     /// Reads the log of every recording, in order of rank.
     pub fn recordings(&self) -> Result<Vec<Recording>, Error> {
-        let read = |log: &PathBuf| Recording::read(log, log.with_extension(EVENTS_EXTENSION));
-        let mut recordings = self.logs()?.iter().map(read).collect::<Result<Vec<_>, _>>()?;
+        let stores: Vec<_> = if self.is_imported() {
+            self.drafts.iter().map(|draft| draft.stores(&self.path)).collect()
+        } else {
+            let pair = |log: &PathBuf| [log.clone(), log.with_extension(EVENTS_EXTENSION)].map(Store::at);
+            self.logs()?.iter().map(pair).collect()
+        };
+        let read = |[log, events]: [Store; 2]| Recording::read(&log, events);
+        let mut recordings = stores.into_iter().map(read).collect::<Result<Vec<_>, _>>()?;
         if recordings.is_empty() {
             return Err(Error::Damaged(self.path.clone(), "it holds no recording"));
         }

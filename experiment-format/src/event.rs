@@ -57,13 +57,22 @@ pub enum EventKind {
     },
     /// Stamped at the wait's end. Values: nanoseconds, then the [`LockId`](crate::LockId).
     Sync,
+    /// Values: an amount of a metric that another tool defined.
+    Imported {
+        /// As commands spell it.
+        name: String,
+        /// As headings spell it.
+        title: String,
+        /// What it counts in.
+        unit: Unit,
+    },
 }
 
 impl EventKind {
     /// How many values its events hold.
     pub fn width(&self) -> usize {
         match self {
-            Self::Cpu | Self::Counter { .. } => 1,
+            Self::Cpu | Self::Counter { .. } | Self::Imported { .. } => 1,
             Self::Wait | Self::HeapSize | Self::Sync => 2,
             Self::Heap { .. } | Self::Io { .. } => 3,
         }
@@ -72,7 +81,7 @@ impl EventKind {
     /// How many of the leading values are amounts, and so are summed into the totals.
     pub fn amounts(&self) -> usize {
         match self {
-            Self::Cpu | Self::Counter { .. } | Self::Wait | Self::Sync => 1,
+            Self::Cpu | Self::Counter { .. } | Self::Imported { .. } | Self::Wait | Self::Sync => 1,
             Self::Heap { .. } | Self::Io { .. } => 2,
             Self::HeapSize => 0,
         }

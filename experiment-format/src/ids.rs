@@ -33,7 +33,9 @@ ids! {
     /// Names a [`Descriptor`](crate::Descriptor).
     DescriptorId,
     /// Names a [`Lock`](crate::Lock).
-    LockId
+    LockId,
+    /// Names a [`Symbol`](crate::Symbol).
+    SymbolId
 }
 
 impl StackId {

@@ -13,6 +13,8 @@ mod event;
 mod ids;
 mod reader;
 mod record;
+mod snapshot;
+mod store;
 mod totals;
 mod trace;
 mod writer;
@@ -20,12 +22,14 @@ mod writer;
 pub use directory::{Experiment, FORMAT_VERSION};
 pub use error::Error;
 pub use event::{Event, EventKind, MAX_VALUES, Unit, WaitReason};
-pub use ids::{DescriptorId, FrameId, LockId, ObjectId, ProcessId, StackId, StreamId, ThreadId};
+pub use ids::{DescriptorId, FrameId, LockId, ObjectId, ProcessId, StackId, StreamId, SymbolId, ThreadId};
 pub use reader::{EventChunk, EventFile, Recording, State};
 pub use record::{
     End, Frame, Header, Host, Identity, LoadObject, Marker, Outcome, Pause, Process, SamplePoint, StackNode,
-    Thread, Usage,
+    Symbol, Thread, Usage,
 };
+pub use snapshot::*;
+pub use store::Draft;
 pub use totals::StackTotal;
 pub use trace::{Blocks, Descriptor, IoOperation, Lock, LockKind};
 pub use writer::Writer;

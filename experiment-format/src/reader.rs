@@ -1,16 +1,15 @@
 //! Reads a recording. Every id that it hands out is valid in the recording's tables.
 
 use std::borrow::Cow;
-use std::fs::File;
-use std::path::{Path, PathBuf};
 
 use crate::chunk::{self, Span};
-use crate::directory::{has_writer, open_regular};
+use crate::directory::has_writer;
 use crate::record::Record;
+use crate::store::{Medium, Store};
 use crate::totals::Totals;
 use crate::{
     Descriptor, End, Error, Event, EventKind, Frame, Header, LoadObject, Lock, Pause, Process, SamplePoint,
-    StackId, StackNode, StackTotal, StreamId, Thread, codec, columns,
+    SnapshotFile, StackId, StackNode, StackTotal, StreamId, Symbol, Thread, codec, columns,
 };
 
 /// How far a recording got.
@@ -49,6 +48,8 @@ pub struct Recording {
     pub descriptors: Vec<Descriptor>,
     /// What threads waited for.
     pub locks: Vec<Lock>,
+    /// Functions that are known by name.
+    pub symbols: Vec<Symbol>,
     /// Snapshots of resource usage, in order.
     pub sample_points: Vec<SamplePoint>,
     /// When recording was paused.
@@ -56,23 +57,26 @@ pub struct Recording {
     /// The collector's warnings, which every report must show.
     pub notices: Vec<String>,
     stored_totals: Vec<Vec<StackTotal>>,
-    events_path: PathBuf,
+    event_store: Store,
     /// The length of the event file before the log was read, so that the log defines all it uses.
     event_bytes: u64,
     written_event_bytes: u64,
 }
 
 impl Recording {
-    pub(crate) fn read(log_path: &Path, events_path: PathBuf) -> Result<Self, Error> {
-        let log = open_regular(log_path).map_err(Error::at(log_path))?;
+    pub(crate) fn read(log_store: &Store, event_store: Store) -> Result<Self, Error> {
+        let (log, log_path) = (log_store.open()?, log_store.path());
         let mut recording = Self {
-            state: if has_writer(&log) { State::Live } else { State::Interrupted },
-            event_bytes: events_path.metadata().map_or(0, |file| file.len()),
-            events_path,
+            state: if matches!(&log, Medium::File(log) if has_writer(log)) {
+                State::Live
+            } else {
+                State::Interrupted
+            },
+            event_bytes: event_store.length(),
+            event_store,
             ..Self::default()
         };
-        let length = log.metadata().map_err(Error::at(log_path))?.len();
-        'log: for chunk in chunk::spans(&log, length).map_while(|span| span.read(&log)) {
+        'log: for chunk in chunk::spans(&log, log.length()).map_while(|span| span.read(&log)) {
             let mut bytes = &chunk[..];
             while !bytes.is_empty() {
                 if codec::decode(&mut bytes).and_then(|record| recording.apply(record)).is_none() {
@@ -120,6 +124,7 @@ impl Recording {
                     Frame::Code { object, .. } => object.index() < self.objects.len(),
                     Frame::Anonymous { process, .. } => process.index() < self.processes.len(),
                     Frame::Marker(_) => true,
+                    Frame::Named { symbol, .. } => symbol.index() < self.symbols.len(),
                 };
                 known.then(|| self.frames.push(frame))?;
             }
@@ -139,6 +144,10 @@ impl Recording {
                     .is_none_or(|(object, _)| object.index() < self.objects.len())
                     .then(|| self.locks.push(lock))?;
             }
+            Record::Symbol(symbol) => {
+                self.objects.get(symbol.object.index())?;
+                self.symbols.push(symbol);
+            }
             Record::SamplePoint(point) => self.sample_points.push(point),
             Record::Pause(start) => self.pauses.push(Pause { start, end: None }),
             Record::Resume(time) => self.pauses.last_mut()?.end = Some(time),
@@ -155,6 +164,11 @@ impl Recording {
         Some(())
     }
 
+    /// Its whole heap snapshots, in order.
+    pub fn snapshots(&self) -> impl Iterator<Item = SnapshotFile> + use<> {
+        SnapshotFile::beside(self.event_store.path())
+    }
+
     /// The frames of a stack, innermost first.
     pub fn frames_of(&self, stack: StackId) -> impl Iterator<Item = Frame> {
         std::iter::successors(Some(stack), |stack| Some(self.stacks[stack.index()].parent))
@@ -164,7 +178,7 @@ impl Recording {
 
     /// Whether the event file of a finished recording has been cut or removed since.
     pub fn events_are_cut(&self) -> bool {
-        self.events_path.metadata().map_or(0, |file| file.len()) < self.written_event_bytes
+        self.event_store.length() < self.written_event_bytes
     }
 
     /// The totals of each stream. An unfinished recording stores none, so its readable events
@@ -186,11 +200,11 @@ impl Recording {
 
     /// Opens the events.
     pub fn events(&self) -> Result<EventFile<'_>, Error> {
-        let file = open_regular(&self.events_path).map_err(Error::at(&self.events_path))?;
-        let length = file.metadata().map_err(Error::at(&self.events_path))?.len();
-        let chunks: Vec<_> = chunk::spans(&file, length.min(self.event_bytes)).map(EventChunk).collect();
+        let file = self.event_store.open()?;
+        let chunks: Vec<_> =
+            chunk::spans(&file, file.length().min(self.event_bytes)).map(EventChunk).collect();
         if chunks.last().map_or(0, |chunk| chunk.0.end()) < self.written_event_bytes {
-            return Err(Error::Damaged(self.events_path.clone(), "events are missing from it"));
+            return Err(Error::Damaged(self.event_store.path().into(), "events are missing from it"));
         }
         Ok(EventFile { recording: self, file, chunks })
     }
@@ -204,7 +218,7 @@ pub struct EventChunk(Span);
 #[derive(Debug)]
 pub struct EventFile<'a> {
     recording: &'a Recording,
-    file: File,
+    file: Medium,
     chunks: Vec<EventChunk>,
 }
 
@@ -216,7 +230,7 @@ impl EventFile<'_> {
 
     /// Replaces the contents of `events` with those of a chunk, and returns their stream.
     pub fn read(&self, chunk: &EventChunk, events: &mut Vec<Event>) -> Result<StreamId, Error> {
-        let Recording { streams, threads, stacks, descriptors, locks, events_path, .. } = self.recording;
+        let Recording { streams, threads, stacks, descriptors, locks, event_store, .. } = self.recording;
         let defined = |kind: &EventKind, event: &Event| {
             let refers_well = match kind {
                 EventKind::Io { .. } => event.values[2] < descriptors.len() as u64,
@@ -231,6 +245,6 @@ impl EventFile<'_> {
                     .get(stream.index())
                     .is_some_and(|kind| events.iter().all(|event| defined(kind, event)))
             })
-            .ok_or_else(|| Error::Damaged(events_path.clone(), "a chunk of events is unreadable"))
+            .ok_or_else(|| Error::Damaged(event_store.path().into(), "a chunk of events is unreadable"))
     }
 }

@@ -10,7 +10,8 @@ use std::time::UNIX_EPOCH;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Descriptor, EventKind, FrameId, Lock, ObjectId, ProcessId, StackId, StackTotal, StreamId, ThreadId,
+    Descriptor, EventKind, FrameId, Lock, ObjectId, ProcessId, StackId, StackTotal, StreamId, SymbolId,
+    ThreadId,
 };
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -34,6 +35,7 @@ pub(crate) enum Record {
     End(End, u64),
     Descriptor(Descriptor),
     Lock(Lock),
+    Symbol(Symbol),
 }
 
 /// What was run, where, and how it was recorded.
@@ -104,6 +106,8 @@ pub enum Identity {
     },
     /// The file could not be read, so its frames hold file offsets and no file may name them.
     Unreadable,
+    /// No file is read: its frames are [`Frame::Named`].
+    Nominal,
 }
 
 impl Identity {
@@ -123,7 +127,7 @@ impl Identity {
                 text
             }),
             Self::Stamp { size, modified_ns } => format!("{size:x}-{modified_ns:x}"),
-            Self::Unreadable => "0".to_owned(),
+            Self::Unreadable | Self::Nominal => "0".to_owned(),
         }
     }
 }
@@ -180,6 +184,35 @@ pub enum Frame {
     },
     /// Stands for what could not be seen.
     Marker(Marker),
+    /// Code that is known by its name, and not by an address in a file.
+    Named {
+        /// The function.
+        symbol: SymbolId,
+        /// The line in its source file, or 0.
+        line: u32,
+    },
+}
+
+/// A function that no file has to be read for.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Symbol {
+    /// What it belongs to, usually an object that is [`Identity::Nominal`].
+    pub object: ObjectId,
+    /// As in the source, with any parameters.
+    pub name: String,
+    /// Without parameters.
+    pub short_name: String,
+    /// As the linker or the runtime knew it.
+    pub mangled: String,
+    /// The file that defines it.
+    pub source: Option<String>,
+}
+
+impl Symbol {
+    /// A function of which only one name is known.
+    pub fn plain(object: ObjectId, name: &str) -> Self {
+        Self { object, name: name.into(), short_name: name.into(), mangled: name.into(), source: None }
+    }
 }
 
 /// A named row for what could not be sampled or unwound.

@@ -1,17 +1,17 @@
 //! Appends a recording.
 
-use std::fs::File;
 use std::io;
 
 use rustc_hash::FxHashMap;
 
 use crate::columns::{self, MAX_BATCH};
 use crate::record::Record;
+use crate::store::Medium;
 use crate::totals::Totals;
 use crate::{
     Descriptor, DescriptorId, End, Event, EventKind, Frame, FrameId, Header, LoadObject, Lock, LockId,
-    ObjectId, Process, ProcessId, SamplePoint, StackId, StackNode, StackTotal, StreamId, Thread, ThreadId,
-    chunk, codec,
+    ObjectId, Process, ProcessId, SamplePoint, StackId, StackNode, StackTotal, StreamId, Symbol, SymbolId,
+    Thread, ThreadId, chunk, codec,
 };
 
 /// Events in a chunk: few enough to stay in the processor's cache until they are encoded.
@@ -32,8 +32,8 @@ struct Stream {
 /// After a write fails nothing more is written, so the files stay a readable prefix. The failure
 /// is reported by [`flush`](Self::flush) and [`finish`](Self::finish).
 pub struct Writer {
-    log: File,
-    events: File,
+    log: Medium,
+    events: Medium,
     event_bytes: u64,
     failure: Option<io::ErrorKind>,
     unwritten: Vec<u8>,
@@ -47,6 +47,7 @@ pub struct Writer {
     stack_count: u32,
     descriptors: u32,
     locks: u32,
+    symbols: u32,
 }
 
 fn next(count: &mut u32) -> u32 {
@@ -54,9 +55,7 @@ fn next(count: &mut u32) -> u32 {
 }
 
 impl Writer {
-    pub(crate) fn begin(events: File, log: File, header: Header) -> io::Result<Self> {
-        // On a file system without locks, a live recording merely reads as interrupted.
-        let _ = log.lock();
+    pub(crate) fn begin(events: Medium, log: Medium, header: Header) -> io::Result<Self> {
         let mut writer = Self {
             log,
             events,
@@ -72,6 +71,7 @@ impl Writer {
             stack_count: 0,
             descriptors: 0,
             locks: 0,
+            symbols: 0,
         };
         writer.put(&Record::Header(Box::new(header)));
         writer.flush()?;
@@ -129,6 +129,12 @@ impl Writer {
     pub fn lock(&mut self, lock: Lock) -> LockId {
         self.put(&Record::Lock(lock));
         LockId(next(&mut self.locks))
+    }
+
+    /// Defines a function that is known by name.
+    pub fn symbol(&mut self, symbol: Symbol) -> SymbolId {
+        self.put(&Record::Symbol(symbol));
+        SymbolId(next(&mut self.symbols))
     }
 
     /// The id of a frame, which is defined on first use.
@@ -241,7 +247,7 @@ impl Writer {
 
     fn write_log(&mut self) {
         if self.failure.is_none() && !self.unwritten.is_empty() {
-            self.failure = chunk::append(&self.log, &self.unwritten).err().map(|cause| cause.kind());
+            self.failure = chunk::append(&mut self.log, &self.unwritten).err().map(|cause| cause.kind());
         }
         self.unwritten.clear();
     }
@@ -252,7 +258,7 @@ impl Writer {
         let Stream { kind, batch, totals } = &mut self.streams[id.index()];
         if self.failure.is_none() && !batch.is_empty() {
             totals.add(batch, kind.amounts());
-            match chunk::append(&self.events, &columns::encode(id, batch, kind.width())) {
+            match chunk::append(&mut self.events, &columns::encode(id, batch, kind.width())) {
                 Ok(bytes) => self.event_bytes += bytes,
                 Err(cause) => self.failure = Some(cause.kind()),
             }

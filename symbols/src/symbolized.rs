@@ -34,6 +34,13 @@ pub struct Line {
 }
 
 impl Symbolized {
+    /// Adds the chain of one more address. It must not be empty.
+    pub fn push_chain(&mut self, chain: impl IntoIterator<Item = Frame>) {
+        let start = self.frames.len();
+        self.frames.extend(chain);
+        self.chains.push(start..self.frames.len());
+    }
+
     /// The chain at the batch's address of this index: the real function, then each function
     /// inlined into the one before. It is never empty.
     pub fn frames(&self, index: usize) -> &[Frame] {

@@ -2,5 +2,11 @@
 
 mod collect;
 mod display;
+mod exchange;
+mod heap;
+mod java;
+mod pprof;
+mod snapshots;
 mod support;
 mod tracing;
+mod web;

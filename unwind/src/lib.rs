@@ -4,10 +4,12 @@
 //! through [`Memory`], and what is known of each address through [`Code`]: the caller asks a
 //! [`Module`] once for each address, and caches the small [`Site`] that it gets.
 
-#![no_std]
+#![cfg_attr(not(feature = "elf"), no_std)]
 
 mod arch;
 mod cfi;
+#[cfg(feature = "elf")]
+pub mod elf;
 mod expression;
 mod go;
 mod module;

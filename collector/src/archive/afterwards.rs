@@ -55,7 +55,7 @@ pub fn archive(experiment: &Experiment, mode: ArchiveMode) -> Result<Tally> {
 
 fn archive_object(experiment: &Experiment, object: &LoadObject) -> Result<()> {
     let path = Path::new(&object.path);
-    if !path.is_absolute() || object.identity == Identity::Unreadable {
+    if !path.is_absolute() || matches!(object.identity, Identity::Unreadable | Identity::Nominal) {
         return Ok(());
     }
     let Some((present, _, file)) = crate::code::open(path, path) else {

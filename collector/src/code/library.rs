@@ -1,6 +1,6 @@
 //! The files that the target has mapped. Each is opened when first seen, before it can be replaced.
 
-use std::cell::RefCell;
+use std::cell::OnceCell;
 use std::fs::{File, Metadata};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
@@ -8,10 +8,10 @@ use std::rc::Rc;
 use std::time::{Duration, SystemTime};
 
 use erprof_format::{Identity, LoadObject, ObjectId};
-use erprof_unwind::{Pc, Rule, Scratch, Site};
+use erprof_unwind::elf::{self, Binary};
+use memmap2::{Mmap, MmapMut};
 use rustc_hash::FxHashMap;
 
-use super::binary::{self, Binary};
 use crate::archive::Contents;
 use crate::catalog::SharedCatalog;
 use crate::procfs::{self, Pid, Region};
@@ -26,20 +26,18 @@ pub struct Object {
     pub binary: Option<Binary>,
     /// Our own preload, which appears in no stack.
     pub is_hidden: bool,
-    sites: RefCell<FxHashMap<Pc, Site>>,
+    has_leak_checker: OnceCell<bool>,
 }
 
 impl Object {
-    pub fn site(&self, binary: &Binary, pc: Pc, scratch: &mut Scratch) -> Site {
-        *self.sites.borrow_mut().entry(pc).or_insert_with(|| {
-            let site = binary.module(pc.within()).site(pc, scratch);
-            if site.rule != Rule::FramePointer {
-                return site;
-            }
-            binary.load_debug_frame();
-            binary.module(pc.within()).site(pc, scratch)
-        })
+    pub fn has_leak_checker(&self) -> bool {
+        *self.has_leak_checker.get_or_init(|| self.binary.as_ref().is_some_and(has_leak_checker))
     }
+}
+
+/// Whether it is built with LeakSanitizer, which traces the program's threads at its exit.
+pub fn has_leak_checker(binary: &Binary) -> bool {
+    binary.has_dynamic_symbol(|name, _| matches!(name, b"__asan_init" | b"__lsan_init"))
 }
 
 /// One version of a file: its device, inode and time of last change.
@@ -61,7 +59,7 @@ pub fn routes(pid: Pid, path: &Path) -> [PathBuf; 2] {
 pub fn open(route: &Path, path: &Path) -> Option<(LoadObject, Binary, File)> {
     route.is_file().then_some(())?;
     let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(route).ok()?;
-    let binary = Binary::parse(binary::map(&file)?)?;
+    let binary = Binary::parse(elf::map(&file)?)?;
     let identity = Identity::of(binary.build_id.as_deref(), &file.metadata().ok()?);
     Some((LoadObject { path: path.to_string_lossy().into_owned(), identity }, binary, file))
 }
@@ -103,15 +101,27 @@ impl Library {
                 id: self.catalog.lock().object(object, contents),
                 binary,
                 is_hidden,
-                sites: RefCell::default(),
+                has_leak_checker: OnceCell::new(),
             }))
         };
         self.objects.entry(key).or_insert_with(load).clone()
     }
 }
 
+/// The vDSO is the kernel's, so ours is the same as the target's.
+fn own_vdso() -> Option<Mmap> {
+    let regions = procfs::executable_regions(procfs::TaskId::main(std::process::id() as i32));
+    let vdso = regions.iter().find(|region| region.path.as_os_str() == "[vdso]")?;
+    // SAFETY: the kernel keeps this mapping readable and unchanged for as long as we run.
+    let bytes =
+        unsafe { std::slice::from_raw_parts(vdso.start as *const u8, (vdso.end - vdso.start) as usize) };
+    let mut copy = MmapMut::map_anon(bytes.len()).ok()?;
+    copy.copy_from_slice(bytes);
+    copy.make_read_only().ok()
+}
+
 fn vdso() -> Option<(LoadObject, Binary, Contents)> {
-    let binary = Binary::parse(binary::own_vdso()?)?;
+    let binary = Binary::parse(own_vdso()?)?;
     let identity = Identity::BuildId(binary.build_id.clone().unwrap_or_default());
     let contents = Contents::Bytes(binary.bytes().to_vec());
     Some((LoadObject { path: "[vdso]".to_owned(), identity }, binary, contents))

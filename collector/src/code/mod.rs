@@ -1,6 +1,5 @@
 //! From registers and memory to frames: the target's files, where they are mapped, and the walk.
 
-mod binary;
 mod library;
 mod memory;
 mod space;
@@ -8,8 +7,8 @@ mod space;
 use erprof_format::{Frame, Marker, ProcessId};
 use erprof_unwind::{Code, Memory, Module, Pc, Registers, Rule, Scratch, Site, Stop};
 
-pub use binary::{Binary, Elf, map};
-pub use library::{Library, Object, open, routes};
+pub use erprof_unwind::elf::{Binary, Elf, map};
+pub use library::{Library, Object, has_leak_checker, open, routes};
 pub use memory::{LiveMemory, StackCopy};
 pub use space::{AddressSpace, Mapping};
 
@@ -63,7 +62,7 @@ impl Code for Walker<'_> {
             None => undescribed(file_offset(mapping, address)),
             Some(binary) => {
                 let bias = address.wrapping_sub(binary.address_of(file_offset(mapping, address))?);
-                object.site(binary, pc.at(pc.value().wrapping_sub(bias)), self.scratch)
+                binary.site(pc.at(pc.value().wrapping_sub(bias)), self.scratch)
             }
         };
         Some(((!object.is_hidden).then_some(Frame::Code { object: object.id, address: site.address }), site))

@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 use nix::errno::Errno;
 use nix::unistd::{AccessFlags, eaccess};
 
+use crate::code::{Binary, has_leak_checker};
+
 /// Why a program could not be started.
 #[derive(Debug, thiserror::Error)]
 #[error("cannot run {program:?}: {reason}")]
@@ -70,9 +72,14 @@ impl Program {
         let binary = crate::code::open(&path, &path).map(|(_, binary, _)| binary);
         let shuns_tracers = match &binary {
             _ if is_set_id => Some("it would lose its privileges"),
-            Some(binary) if binary.has_leak_checker() => Some("its leak checker would fail"),
+            Some(binary) if has_leak_checker(binary) => Some("its leak checker would fail"),
             _ => None,
         };
-        Self { path, imports_api: binary.is_some_and(|binary| binary.imports_api()), shuns_tracers }
+        Self { path, imports_api: binary.as_ref().is_some_and(imports_api), shuns_tracers }
     }
+}
+
+/// Whether it expects a library to define the collector API.
+fn imports_api(binary: &Binary) -> bool {
+    binary.has_dynamic_symbol(|name, is_import| is_import && name.starts_with(b"collector_"))
 }

@@ -17,7 +17,7 @@ pub use history::History;
 pub use pace::{Pace, off_beat};
 pub use task::{Run, Task};
 
-use crate::code::{self, AddressSpace, Binary, Library, Trace};
+use crate::code::{self, AddressSpace, Library, Trace};
 use crate::options::values::Follow;
 use crate::procfs::{self, Pid, Stat, TaskId};
 
@@ -47,9 +47,7 @@ impl Program {
             name,
             path: procfs::undeleted(path).to_owned(),
             object: object.map(|object| object.id),
-            has_leak_checker: object
-                .and_then(|object| object.binary.as_ref())
-                .is_some_and(Binary::has_leak_checker),
+            has_leak_checker: object.is_some_and(|object| object.has_leak_checker()),
             space,
             layout: None,
         }

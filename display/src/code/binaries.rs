@@ -40,8 +40,10 @@ impl Binaries {
     }
 
     fn open(&self, dataset: &Dataset, Object { record, runs, .. }: &Object) -> Result<Found, String> {
-        if record.identity == Identity::Unreadable {
-            return Err("it could not be read during the recording".into());
+        match record.identity {
+            Identity::Unreadable => return Err("it could not be read during the recording".into()),
+            Identity::Nominal => return Err("only the names of its functions were recorded".into()),
+            Identity::BuildId(_) | Identity::Stamp { .. } => {}
         }
         let original = Path::new(&record.path);
         let open = |path: PathBuf| Binary::open(&path, original).map(|binary| Found { binary, path });

@@ -2,6 +2,7 @@
 
 mod binaries;
 mod lines;
+mod named;
 mod pairing;
 mod search;
 mod sources;
@@ -59,7 +60,7 @@ pub fn symbolize(
         }
     }
     let batches: Vec<_> = batches.into_iter().enumerate().filter(|(_, batch)| !batch.0.is_empty()).collect();
-    progress::track("Reading symbols", batches.len(), |bar| {
+    let mut answers: Vec<_> = progress::track("Reading symbols", batches.len(), |bar| {
         let answer = |(object, (locations, addresses)): (usize, (_, Vec<u64>))| {
             let found = binaries.get(dataset, object).map_err(str::to_owned);
             Answer {
@@ -69,7 +70,9 @@ pub fn symbolize(
             }
         };
         batches.into_par_iter().with_max_len(1).map(answer).inspect(|_| bar.inc(1)).collect()
-    })
+    });
+    answers.extend(named::answers(dataset, wanted));
+    answers
 }
 
 /// The functions at every location of a dataset.

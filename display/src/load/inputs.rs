@@ -22,8 +22,19 @@ impl Input {
         let path = tidy(path);
         let is_group =
             path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(GROUP_EXTENSION));
-        let experiments = if is_group { members(&path)? } else { vec![Experiment::open(&path)?] };
+        let experiments = if is_group { members(&path)? } else { vec![experiment(&path)?] };
         Ok(Self { path, experiments })
+    }
+}
+
+/// One of ours, or another tool's recording or profile.
+fn experiment(path: &Path) -> Result<Experiment> {
+    match Experiment::open(path) {
+        Err(foreign @ erprof_format::Error::Foreign(_)) => match erprof_import_recordings::import(path)? {
+            Some(experiment) => Ok(experiment),
+            None => Ok(erprof_import_profiles::import(path)?.ok_or(foreign)?),
+        },
+        own => Ok(own?),
     }
 }
 

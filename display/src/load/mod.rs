@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use erprof_format::{Experiment, Frame, Identity, LoadObject, Marker, Recording, StackId};
+use erprof_format::{Experiment, Frame, Identity, LoadObject, Marker, ObjectId, Recording, StackId, Symbol};
 use erprof_symbols::Binary;
 use rayon::prelude::*;
 
@@ -29,8 +29,20 @@ const UNNAMED_CODE: &str = "<Unnamed JIT code>";
 pub enum Location {
     /// An address in one of [`Dataset::objects`].
     Code { object: usize, address: u64 },
+    /// A line, or 0, in one of [`Dataset::symbols`].
+    Named { object: usize, symbol: usize, line: u32 },
     /// A named row for what has no address.
     Synthetic(&'static str),
+}
+
+impl Location {
+    /// Its place in [`Dataset::objects`].
+    pub fn object(self) -> Option<usize> {
+        match self {
+            Self::Code { object, .. } | Self::Named { object, .. } => Some(object),
+            Self::Synthetic(_) => None,
+        }
+    }
 }
 
 /// One build of an executable or library, however many experiments mapped it.
@@ -51,6 +63,8 @@ pub struct Dataset {
     pub runs: Vec<Experiment>,
     pub parts: Vec<Part>,
     pub objects: Vec<Object>,
+    /// The functions that are known by name. Their `object` is a place in `objects`.
+    pub symbols: Interner<Symbol>,
     pub locations: Interner<Location>,
     pub schema: Arc<Schema>,
     /// Every stack. Its keys number `locations`.
@@ -90,8 +104,17 @@ impl Dataset {
             );
         }
         streams::add_quotients(&mut loader.schema);
-        let Loader { parts, objects, locations, schema, tree, .. } = loader;
-        Ok(Self { inputs, runs, parts, objects, locations, schema: schema.into(), tree: tree.into() })
+        let Loader { parts, objects, symbols, locations, schema, tree, .. } = loader;
+        Ok(Self {
+            inputs,
+            runs,
+            parts,
+            objects,
+            symbols,
+            locations,
+            schema: schema.into(),
+            tree: tree.into(),
+        })
     }
 
     /// A binary alone, without any recording.
@@ -136,6 +159,7 @@ struct Loader {
     parts: Vec<Part>,
     builds: Interner<(String, Identity)>,
     objects: Vec<Object>,
+    symbols: Interner<Symbol>,
     locations: Interner<Location>,
     schema: Schema,
     tree: Tree,
@@ -148,8 +172,17 @@ impl Loader {
         for executable in recording.processes.iter().filter_map(|process| process.executable) {
             self.objects[objects[executable.index()]].is_executable = true;
         }
+        let share = |symbol: &Symbol| {
+            let object = objects[symbol.object.index()];
+            (object, self.symbols.intern(Symbol { object: ObjectId(object as u32), ..symbol.clone() }))
+        };
+        let symbols: Vec<_> = recording.symbols.iter().map(share).collect();
         let locate = |frame: &Frame| match *frame {
             Frame::Code { object, address } => Location::Code { object: objects[object.index()], address },
+            Frame::Named { symbol, line } => {
+                let (object, symbol) = symbols[symbol.index()];
+                Location::Named { object, symbol, line }
+            }
             Frame::Anonymous { .. } => Location::Synthetic(UNNAMED_CODE),
             Frame::Marker(marker) => Location::Synthetic(marker.name()),
         };

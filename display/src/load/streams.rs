@@ -81,7 +81,13 @@ pub fn meaning(kind: &EventKind, recording: &Recording) -> Meaning {
             properties: Vec::new(),
             sampling: Sampling::Periodic,
         },
-
+        EventKind::Imported { name, title, unit } => {
+            let shown = &[Flavour::Exclusive, Flavour::Inclusive];
+            Meaning {
+                metrics: vec![(Metric { shown, ..Metric::new(name, title, *unit) }, first)],
+                ..Meaning::default()
+            }
+        }
         traced => tracing::meaning(traced, recording),
     }
 }

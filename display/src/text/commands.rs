@@ -6,9 +6,9 @@ use super::{choose, configure, filters, script};
 use crate::filter::Selectable::{Cpu, Rank, Sample, Thread};
 use crate::settings::{Visibility, percentage};
 use crate::table::{Cell, Layout, Row, Table};
-use crate::tracing;
 use crate::views::lists::{Grain, list, summary};
 use crate::views::{calls, catalog, disasm, experiments, index, source};
+use crate::{java, pruning, tracing};
 
 type Run<T> = fn(&mut Session, &[String]) -> anyhow::Result<T>;
 
@@ -49,9 +49,11 @@ pub const SECTIONS: &[(&str, &[Command])] = &[
     ("Functions, lines and instructions", LISTS),
     ("Callers and callees", CALLS),
     ("Heap, I/O and locks", tracing::COMMANDS),
+    ("Java", java::COMMANDS),
     ("Index views", INDEX_VIEWS),
     ("Columns and rows", COLUMNS),
     ("Selections and filters", FILTERS),
+    ("Stacks by name", pruning::COMMANDS),
     ("Load objects and sources", OBJECTS),
     ("Experiments", EXPERIMENTS),
     ("Output and control", CONTROL),
@@ -111,7 +113,6 @@ const INDEX_VIEWS: &[Command] = &[
     index_view!("seconds", "Every second"),
     index_view!("datasize", "Events by their bytes"),
     index_view!("duration", "Events by their length"),
-    Command::view("gcevents", "Garbage collections", |_, _| Ok(catalog::gc_events())).spelled_in_full(),
     report("indxobj", "NAME", "The index view of this name", |s, words| index::view(&s.analysis, &s.settings, &words[0])),
     setting("indxobj_define", "NAME EXPRESSION", "Define an index view", configure::define_index_view),
     Command::view("indxobj_list", "List the index views", |_, settings| Ok(index::list(settings))),
@@ -127,7 +128,6 @@ const COLUMNS: &[Command] = &[
     setting("limit", "COUNT", "Show only the first rows; 0 shows all", configure::limit),
     setting("name", "FORM", "long, short or mangled; add :soname or :nosoname", configure::name),
     setting("compare", "MODE", "off, on, delta or ratio", configure::compare),
-    setting("viewmode", "MODE", "user, expert or machine, which agree for native code", configure::view_mode),
     setting("sthresh", "PERCENT", "Mark source lines from this share of the hottest", |session, words| {
         percentage(&words[0]).map(|percent| session.settings.source_threshold = percent)
     }),

@@ -3,7 +3,7 @@
 mod choose;
 mod command;
 mod commands;
-mod configure;
+pub mod configure;
 mod filters;
 mod prompt;
 mod script;
@@ -18,7 +18,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-pub use command::Command;
+pub use command::{Action, Command};
 use session::Session;
 
 use crate::load::Dataset;

@@ -88,8 +88,3 @@ pub fn describe(dataset: &Dataset) -> Table {
         ..Table::new(Layout::Plain, &["Property", "Events", "Meaning"])
     }
 }
-
-/// Native programs have no garbage collections.
-pub fn gc_events() -> Table {
-    Table::new(Layout::Prose(vec!["No garbage collections were recorded".into()]), &["Name"])
-}

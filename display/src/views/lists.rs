@@ -206,6 +206,6 @@ pub fn line_name(lines: &Lines, line: Line) -> String {
 fn address_of(analysis: &Analysis, location: usize) -> Option<(usize, u64)> {
     match analysis.dataset.locations.values[location] {
         Location::Code { object, address } => Some((object, address)),
-        Location::Synthetic(_) => None,
+        Location::Named { .. } | Location::Synthetic(_) => None,
     }
 }

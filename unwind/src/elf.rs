@@ -1,32 +1,24 @@
 //! A mapped ELF file, as far as unwinding needs it.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::fs::File;
 use std::ops::Range;
 
-use erprof_unwind::{FrameSection, GoTable, IndexEntry, Module, Section};
-use memmap2::{Mmap, MmapMut};
+use memmap2::Mmap;
 use object::read::elf::{ElfFile64, ElfSymbol64, ProgramHeader};
 use object::{Endianness, Object, ObjectSection, ObjectSymbol, elf};
+use rustc_hash::FxHashMap;
 
+use crate::{FrameSection, GoTable, IndexEntry, Module, Pc, Rule, Scratch, Section, Site};
+
+/// The only class of file that is unwound.
 pub type Elf<'a> = ElfFile64<'a>;
 
+/// Maps a file for reading.
 pub fn map(file: &File) -> Option<Mmap> {
     // SAFETY: the bytes are only parsed, with bounds checks. Linkers replace a file rather than
     // rewrite it, and whoever shortens a library in use crashes the target as well.
     unsafe { Mmap::map(file) }.ok()
-}
-
-/// The vDSO is the kernel's, so ours is the same as the target's.
-pub fn own_vdso() -> Option<Mmap> {
-    let regions = crate::procfs::executable_regions(crate::procfs::TaskId::main(std::process::id() as i32));
-    let vdso = regions.iter().find(|region| region.path.as_os_str() == "[vdso]")?;
-    // SAFETY: the kernel keeps this mapping readable and unchanged for as long as we run.
-    let bytes =
-        unsafe { std::slice::from_raw_parts(vdso.start as *const u8, (vdso.end - vdso.start) as usize) };
-    let mut copy = MmapMut::map_anon(bytes.len()).ok()?;
-    copy.copy_from_slice(bytes);
-    copy.make_read_only().ok()
 }
 
 /// Part of the file, and the address that it is linked at.
@@ -58,12 +50,14 @@ struct Tables {
     go: Option<(Span, u64)>,
 }
 
+/// An executable or library.
 pub struct Binary {
     bytes: Mmap,
     entry: u64,
+    /// The linker's build id.
     pub build_id: Option<Vec<u8>>,
     code: Vec<Span>,
-    has_leak_checker: OnceCell<bool>,
+    sites: RefCell<FxHashMap<Pc, Site>>,
     /// Most libraries are never sampled, so tables are found on first use.
     tables: OnceCell<Tables>,
     /// Often compressed, so read only when the other tables lack an address.
@@ -85,6 +79,7 @@ fn index(section: FrameSection<'_>) -> Vec<IndexEntry> {
 }
 
 impl Binary {
+    /// Reads the headers, and leaves the tables for later.
     pub fn parse(bytes: Mmap) -> Option<Self> {
         let elf = Elf::parse(&*bytes).ok()?;
         let endian = elf.endian();
@@ -96,33 +91,35 @@ impl Binary {
             entry: elf.entry(),
             build_id,
             code,
-            has_leak_checker: OnceCell::new(),
+            sites: RefCell::default(),
             tables: OnceCell::new(),
             debug_frame: OnceCell::new(),
             bytes,
         })
     }
 
+    /// The whole file.
     pub fn bytes(&self) -> &[u8] {
         &self.bytes
     }
 
-    fn has_dynamic_symbol(&self, wanted: impl Fn(&[u8], bool) -> bool) -> bool {
+    /// Whether it has a dynamic symbol that is `wanted`, given its name and whether it is an import.
+    pub fn has_dynamic_symbol(&self, wanted: impl Fn(&[u8], bool) -> bool) -> bool {
         let is_wanted = |symbol: ElfSymbol64<'_, '_>| {
             wanted(symbol.name_bytes().unwrap_or_default(), symbol.is_undefined())
         };
         Elf::parse(&*self.bytes).is_ok_and(|elf| elf.dynamic_symbols().any(is_wanted))
     }
 
-    /// Whether it expects a library to define the collector API.
-    pub fn imports_api(&self) -> bool {
-        self.has_dynamic_symbol(|name, is_import| is_import && name.starts_with(b"collector_"))
-    }
-
-    /// Whether it is built with LeakSanitizer, which traces the program's threads at its exit.
-    pub fn has_leak_checker(&self) -> bool {
-        *self.has_leak_checker.get_or_init(|| {
-            self.has_dynamic_symbol(|name, _| matches!(name, b"__asan_init" | b"__lsan_init"))
+    /// How to step out of the code at a linked address. The answer is cached.
+    pub fn site(&self, pc: Pc, scratch: &mut Scratch) -> Site {
+        *self.sites.borrow_mut().entry(pc).or_insert_with(|| {
+            let site = self.module(pc.within()).site(pc, scratch);
+            if site.rule != Rule::FramePointer {
+                return site;
+            }
+            self.load_debug_frame();
+            self.module(pc.within()).site(pc, scratch)
         })
     }
 
@@ -158,7 +155,7 @@ impl Binary {
     }
 
     /// Adds `.debug_frame` to what [`module`](Self::module) gives.
-    pub fn load_debug_frame(&self) {
+    fn load_debug_frame(&self) {
         let read = || {
             Some(
                 Elf::parse(&*self.bytes)

@@ -1,0 +1,1 @@
+//! The call graph: its nodes and edges, and pictures of them.

@@ -1,0 +1,1 @@
+//! Exports, and the recordings of gprofng and perf.

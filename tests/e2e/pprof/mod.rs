@@ -1,0 +1,1 @@
+//! pprof's and jeprof's files and command line.

@@ -1,0 +1,1 @@
+//! `display gui` and `display html`.
