@@ -77,12 +77,21 @@ pub fn main(mut arguments: Vec<OsString>) -> ExitCode {
         Ok(Tool::Src) => text::src::run(commands).map(|()| ExitCode::SUCCESS),
         Ok(Tool::Check(options)) => check::run(&options),
         Ok(Tool::Export(options)) => export::run(&options).map(|()| ExitCode::SUCCESS),
-        Ok(Tool::Pprof) => pprof::run(commands),
+        Ok(Tool::Pprof) => pprof::run("display pprof", commands),
         Ok(Tool::Heap) => heap::run(commands),
         Ok(Tool::Gui(options)) => web::serve(&options).map(|()| ExitCode::SUCCESS),
         Ok(Tool::Html(options)) => web::write_report(&options).map(|()| ExitCode::SUCCESS),
         Err(usage) => messages::usage(&usage),
     };
+    conclude(outcome)
+}
+
+/// Runs the command line of pprof or jeprof, under the name by which the user called it.
+pub fn pprof(name: &str, arguments: Vec<OsString>) -> ExitCode {
+    conclude(pprof::run(name, arguments))
+}
+
+fn conclude(outcome: anyhow::Result<ExitCode>) -> ExitCode {
     outcome.unwrap_or_else(|error| {
         if is_closed_pipe(&error) {
             return ExitCode::SUCCESS;

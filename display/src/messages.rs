@@ -39,9 +39,16 @@ pub fn say(line: &str) {
     let _ = writeln!(stderr(), "{}", printable(line));
 }
 
+static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+
+/// Every warning so far.
+#[allow(dead_code)]
+pub fn warnings() -> Vec<String> {
+    SAID.lock().map(|said| said.iter().cloned().collect()).unwrap_or_default()
+}
+
 /// Prints something that the reader of a report must know, unless it was said before.
 pub fn warn(text: &str) {
-    static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
     if SAID.lock().is_ok_and(|mut said| said.insert(text.to_owned())) {
         say(&format!("display: warning: {text}"));
     }

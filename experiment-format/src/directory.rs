@@ -1,5 +1,6 @@
 //! The experiment's directory: recognising it, creating it, and where its files are.
 
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{ErrorKind, Read};
 use std::os::unix::fs::PermissionsExt;
@@ -18,11 +19,13 @@ const LOG_EXTENSION: &str = "log";
 const EVENTS_EXTENSION: &str = "events";
 
 /// A directory known to be an experiment, or another tool's profile that was converted to one.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Experiment {
     path: PathBuf,
     job: Option<String>,
     drafts: Vec<Draft>,
+    /// Another tool's copies of load objects, by their paths in the target.
+    copies: HashMap<String, PathBuf>,
 }
 
 impl Experiment {
@@ -45,7 +48,7 @@ impl Experiment {
             0 => Err(foreign()),
             1..=FORMAT_VERSION => {
                 let job = lines.find_map(|line| line.strip_prefix("job ")).map(str::to_owned);
-                Ok(Self { path: path.to_owned(), job, drafts: Vec::new() })
+                Ok(Self { path: path.to_owned(), job, ..Self::default() })
             }
             newer => Err(Error::Newer(path.to_owned(), newer)),
         }
@@ -71,12 +74,17 @@ impl Experiment {
             _ => Error::at(path)(cause),
         })?;
         draft.disable_cleanup(true);
-        Ok(Self { path: path.to_owned(), job: job.map(str::to_owned), drafts: Vec::new() })
+        Ok(Self { path: path.to_owned(), job: job.map(str::to_owned), ..Self::default() })
     }
 
     /// The recordings, at least one, that were converted from whatever is at `path`.
     pub fn imported(path: &Path, drafts: Vec<Draft>) -> Self {
-        Self { path: path.to_owned(), job: None, drafts }
+        Self { path: path.to_owned(), drafts, ..Self::default() }
+    }
+
+    /// Says where the other tool keeps its copies of load objects, by their paths in the target.
+    pub fn with_copies(self, copies: HashMap<String, PathBuf>) -> Self {
+        Self { copies, ..self }
     }
 
     /// Whether it was converted from another tool's format.
@@ -146,6 +154,9 @@ impl Experiment {
 
     /// Where the copy of a load object belongs. Copies of its debug files lie in the same folder.
     pub fn archived_object(&self, object: &LoadObject) -> PathBuf {
+        if let Some(copy) = self.copies.get(&object.path) {
+            return copy.clone();
+        }
         let plain = |c: char| if c.is_ascii_alphanumeric() || "+-.".contains(c) { c } else { '_' };
         let name: String = object.name().chars().take(100).map(plain).collect();
         self.path.join(format!("archive/objects/{name}-{}/binary", object.identity.hex()))

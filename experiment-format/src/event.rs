@@ -65,6 +65,8 @@ pub enum EventKind {
         title: String,
         /// What it counts in.
         unit: Unit,
+        /// Whether reports show it unasked.
+        is_shown: bool,
     },
 }
 

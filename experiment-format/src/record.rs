@@ -190,6 +190,10 @@ pub enum Frame {
         symbol: SymbolId,
         /// The line in its source file, or 0.
         line: u32,
+        /// Where the instruction was, or 0.
+        address: u64,
+        /// Whether it is inlined into the frame that calls it.
+        is_inlined: bool,
     },
 }
 

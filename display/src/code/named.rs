@@ -13,7 +13,7 @@ use crate::load::{Dataset, Location};
 pub fn answers(dataset: &Dataset, wanted: impl Fn(usize) -> bool) -> impl Iterator<Item = Answer> {
     let mut batches: BTreeMap<usize, Vec<_>> = BTreeMap::new();
     for (index, &location) in dataset.locations.values.iter().enumerate() {
-        if let Location::Named { object, symbol, line } = location
+        if let Location::Named { object, symbol, line, .. } = location
             && wanted(index)
         {
             batches.entry(object).or_default().push((index, symbol, line));

@@ -30,7 +30,7 @@ pub enum Location {
     /// An address in one of [`Dataset::objects`].
     Code { object: usize, address: u64 },
     /// A line, or 0, in one of [`Dataset::symbols`].
-    Named { object: usize, symbol: usize, line: u32 },
+    Named { object: usize, symbol: usize, line: u32, address: u64, is_inlined: bool },
     /// A named row for what has no address.
     Synthetic(&'static str),
 }
@@ -179,9 +179,9 @@ impl Loader {
         let symbols: Vec<_> = recording.symbols.iter().map(share).collect();
         let locate = |frame: &Frame| match *frame {
             Frame::Code { object, address } => Location::Code { object: objects[object.index()], address },
-            Frame::Named { symbol, line } => {
+            Frame::Named { symbol, line, address, is_inlined } => {
                 let (object, symbol) = symbols[symbol.index()];
-                Location::Named { object, symbol, line }
+                Location::Named { object, symbol, line, address, is_inlined }
             }
             Frame::Anonymous { .. } => Location::Synthetic(UNNAMED_CODE),
             Frame::Marker(marker) => Location::Synthetic(marker.name()),

@@ -81,8 +81,8 @@ pub fn meaning(kind: &EventKind, recording: &Recording) -> Meaning {
             properties: Vec::new(),
             sampling: Sampling::Periodic,
         },
-        EventKind::Imported { name, title, unit } => {
-            let shown = &[Flavour::Exclusive, Flavour::Inclusive];
+        EventKind::Imported { name, title, unit, is_shown } => {
+            let shown: &[_] = if *is_shown { &[Flavour::Exclusive, Flavour::Inclusive] } else { &[] };
             Meaning {
                 metrics: vec![(Metric { shown, ..Metric::new(name, title, *unit) }, first)],
                 ..Meaning::default()

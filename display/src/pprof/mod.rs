@@ -5,6 +5,6 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 
-pub fn run(_: Vec<OsString>) -> Result<ExitCode> {
+pub fn run(_name: &str, _: Vec<OsString>) -> Result<ExitCode> {
     bail!("`display pprof` is not built yet")
 }
