@@ -1,5 +1,8 @@
 //! Reads the profiles of pprof, jeprof and their kin.
 
+mod measure;
+pub mod proto;
+
 use std::path::Path;
 
 use erprof_format::Experiment;
