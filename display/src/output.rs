@@ -1,7 +1,7 @@
 //! Where reports go.
 
 use std::fs::{File, OpenOptions};
-use std::io::{BufWriter, Write, stdout};
+use std::io::{self, BufWriter, Write, stdout};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
@@ -27,6 +27,42 @@ pub fn open<'a>(path: &Path, append: bool, inputs: impl IntoIterator<Item = &'a 
     Ok(BufWriter::with_capacity(BUFFER_BYTES, Box::new(file)))
 }
 
+/// Has `write` fill `path`, which keeps what it held if `write` fails before its first byte.
+pub fn replace<'a>(
+    path: &Path,
+    inputs: impl IntoIterator<Item = &'a Path>,
+    write: impl FnOnce(&mut BufWriter<Box<dyn Write + '_>>) -> Result<()>,
+) -> Result<()> {
+    let inputs: Vec<_> = inputs.into_iter().collect();
+    let deferred = Deferred { open: || open(path, false, inputs.iter().copied()), out: None };
+    let mut out = BufWriter::with_capacity(BUFFER_BYTES, Box::new(deferred) as Box<dyn Write>);
+    write(&mut out)?;
+    Ok(out.flush()?)
+}
+
+/// An output that is opened when it is first used.
+struct Deferred<F> {
+    open: F,
+    out: Option<Output>,
+}
+
+impl<F: Fn() -> Result<Output>> Deferred<F> {
+    fn opened(&mut self) -> io::Result<&mut Output> {
+        let out = self.out.take().map_or_else(&self.open, Ok);
+        Ok(self.out.insert(out.map_err(|error| io::Error::other(format!("{error:#}")))?))
+    }
+}
+
+impl<F: Fn() -> Result<Output>> Write for Deferred<F> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.opened()?.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.opened()?.flush()
+    }
+}
+
 /// The standard output.
 pub fn standard() -> Output {
     BufWriter::with_capacity(BUFFER_BYTES, Box::new(stdout()))
@@ -40,6 +76,6 @@ fn create<'a>(path: &Path, append: bool, inputs: impl IntoIterator<Item = &'a Pa
     }
     let absolute = std::path::absolute(path)?;
     let real = absolute.ancestors().find_map(|existing| existing.canonicalize().ok()).unwrap_or_default();
-    ensure!(real.ancestors().all(|folder| Experiment::open(folder).is_err()), "it lies in an experiment");
+    ensure!(!real.ancestors().any(|folder| Experiment::open(folder).is_ok()), "it lies in an experiment");
     Ok(OpenOptions::new().create(true).write(true).append(append).truncate(!append).open(path)?)
 }

@@ -46,3 +46,9 @@ impl Function {
 pub fn pairing_key(name: &str) -> String {
     names::without_ordinals(name)
 }
+
+/// The long and the short name behind a symbol that another tool gave, whether it demangled it or not.
+pub fn names_of(symbol: &str) -> (String, String) {
+    let Names { long, short } = Names::of_foreign(symbol);
+    (long, short)
+}

@@ -35,6 +35,6 @@ pub use binary::{Binary, Detail, LineTable};
 pub use companions::companions;
 pub use disassembly::Instruction;
 pub use elf::Error;
-pub use function::{Function, pairing_key};
+pub use function::{Function, names_of, pairing_key};
 pub use search::Companion;
 pub use symbolized::{Frame, Line, Symbolized};

@@ -63,6 +63,20 @@ impl Names {
         }
     }
 
+    /// The names behind a symbol of any language, which may be demangled already.
+    pub fn of_foreign(symbol: &str) -> Self {
+        // Go's `main.(*T).f` has brackets that hold no parameters.
+        if symbol.contains(".(") && !symbol.contains("::") {
+            Self::of_go_symbol(symbol)
+        } else if symbol.contains(['(', '<']) {
+            Self::shortening(symbol.to_owned())
+        } else if is_mangled(symbol.as_bytes()) || symbol.contains("_MOD_") {
+            Self::of_symbol(symbol)
+        } else {
+            Self::plain(symbol)
+        }
+    }
+
     pub fn with_suffix(self, suffix: &str) -> Self {
         Self { long: self.long + suffix, short: self.short + suffix }
     }
