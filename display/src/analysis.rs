@@ -121,13 +121,13 @@ impl Analysis {
 
     /// A function's name, in the form that the settings ask for.
     pub fn name(&self, function: FunctionId, settings: &Settings) -> String {
-        let Function { body, object, hosts } = &self.code().functions[function];
+        let function @ Function { body, object, .. } = &self.code().functions[function];
         let name = match settings.name_form {
             NameForm::Long => &body.name,
             NameForm::Short => &body.short_name,
             NameForm::Mangled => &body.mangled,
         };
-        match object.filter(|_| settings.soname && !hosts.is_empty()) {
+        match object.filter(|_| settings.soname && !function.is_synthetic()) {
             Some(object) => format!("{name} [<{}>]", self.dataset.objects[object].record.name()),
             None => name.clone(),
         }
@@ -139,13 +139,24 @@ impl Analysis {
     }
 
     /// The profile of the shown metrics, with a frame for each visible level of each stack.
-    pub fn by_level(&self, settings: &Settings, mut key: impl FnMut(Level) -> Key) -> Result<Profile> {
+    pub fn by_level(&self, settings: &Settings, key: impl FnMut(Level) -> Key) -> Result<Profile> {
+        self.by_level_of(&settings.pruning.apply(self, settings)?.profile, settings, key)
+    }
+
+    /// The same for any profile of the dataset's recorded stacks.
+    pub fn by_level_of(
+        &self,
+        profile: &Profile,
+        settings: &Settings,
+        mut key: impl FnMut(Level) -> Key,
+    ) -> Result<Profile> {
         let (dataset, code) = (&self.dataset, self.code());
         let objects = dataset.objects.iter().map(|object| settings.visibility_of(object.record.name()));
         let visibility: Vec<_> = objects.zip(&code.object_rows).collect();
         let metrics = settings.metrics(&dataset.schema);
+        let viewed = dataset.images.apply(profile, settings.view_mode)?;
         let pruned = settings.pruning.apply(self, settings)?;
-        Ok(pruned.profile.regrouped(&metrics, |tree, (caller, passage), location| {
+        Ok(viewed.regrouped(&metrics, |tree, (caller, passage), location| {
             let object = dataset.locations.values[location].object();
             let (visibility, &row) = object.map_or((Visibility::Show, &0), |object| visibility[object]);
             let chain = code.chain(location).iter().enumerate();

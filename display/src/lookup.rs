@@ -88,7 +88,13 @@ pub fn functions(analysis: &mut Analysis, text: &str) -> Vec<FunctionId> {
     if others.is_empty() {
         let loose =
             |body: &Body| [&body.name, &body.short_name].iter().any(|own| own.eq_ignore_ascii_case(name));
-        return sampled(analysis, &loose).unwrap_or_default();
+        // A Java method needs no package, nor a class.
+        let member = |body: &Body| {
+            [&body.name, &body.short_name]
+                .iter()
+                .any(|own| own.strip_suffix(name).is_some_and(|owner| owner.ends_with('.')))
+        };
+        return sampled(analysis, &loose).or_else(|| sampled(analysis, &member)).unwrap_or_default();
     }
     others.into_iter().map(|function| analysis.adopt(function)).collect()
 }
@@ -138,7 +144,7 @@ pub fn nearest_subject(analysis: &Analysis, wrong: &str) -> String {
 
 /// The short and long names of the functions that have samples.
 pub fn function_names(analysis: &Analysis) -> impl Iterator<Item = &str> {
-    let functions = analysis.code().functions.iter().filter(|function| !function.hosts.is_empty());
+    let functions = analysis.code().functions.iter().filter(|function| !function.is_synthetic());
     functions.flat_map(|function| [&*function.body.short_name, &*function.body.name])
 }
 

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use anyhow::{Context, Result};
 
+use crate::java::ViewMode;
 use crate::keywords::{Keyword, Measure, Sort};
 use crate::profile::{Flavour, Schema};
 use crate::pruning::Pruning;
@@ -62,6 +63,7 @@ pub struct Settings {
     /// Whether names end in their load object's.
     pub soname: bool,
     pub compare: Compare,
+    pub view_mode: ViewMode,
     /// The share of a column's largest value, in percent, from which a source line is hot.
     pub source_threshold: f64,
     /// The same for an instruction.
@@ -82,6 +84,7 @@ impl Default for Settings {
             name_form: NameForm::default(),
             soname: false,
             compare: Compare::default(),
+            view_mode: ViewMode::default(),
             source_threshold: DEFAULT_HOT_PERCENT,
             disasm_threshold: DEFAULT_HOT_PERCENT,
             visibility: Vec::new(),

@@ -68,6 +68,9 @@ pub enum EventKind {
         /// Whether reports show it unasked.
         is_shown: bool,
     },
+    /// A random sample of Java objects, weighted so that sums are unbiased. The innermost frame names
+    /// their class. Values: bytes, then how many objects of equal size they make up.
+    JavaObjects,
 }
 
 impl EventKind {
@@ -75,7 +78,7 @@ impl EventKind {
     pub fn width(&self) -> usize {
         match self {
             Self::Cpu | Self::Counter { .. } | Self::Imported { .. } => 1,
-            Self::Wait | Self::HeapSize | Self::Sync => 2,
+            Self::Wait | Self::HeapSize | Self::Sync | Self::JavaObjects => 2,
             Self::Heap { .. } | Self::Io { .. } => 3,
         }
     }
@@ -84,7 +87,7 @@ impl EventKind {
     pub fn amounts(&self) -> usize {
         match self {
             Self::Cpu | Self::Counter { .. } | Self::Imported { .. } | Self::Wait | Self::Sync => 1,
-            Self::Heap { .. } | Self::Io { .. } => 2,
+            Self::Heap { .. } | Self::Io { .. } | Self::JavaObjects => 2,
             Self::HeapSize => 0,
         }
     }

@@ -11,6 +11,7 @@ mod directory;
 mod error;
 mod event;
 mod ids;
+mod java;
 mod reader;
 mod record;
 mod snapshot;
@@ -23,6 +24,7 @@ pub use directory::{Experiment, FORMAT_VERSION};
 pub use error::Error;
 pub use event::{Event, EventKind, MAX_VALUES, Unit, WaitReason};
 pub use ids::{DescriptorId, FrameId, LockId, ObjectId, ProcessId, StackId, StreamId, SymbolId, ThreadId};
+pub use java::{Collection, INTERPRETER, JAVA_METHODS, JVM_LIBRARY, JVM_STUBS, find_java_source};
 pub use reader::{EventChunk, EventFile, Recording, State};
 pub use record::{
     End, Frame, Header, Host, Identity, LoadObject, Marker, Outcome, Pause, Process, SamplePoint, StackNode,

@@ -8,8 +8,9 @@ use crate::record::Record;
 use crate::store::{Medium, Store};
 use crate::totals::Totals;
 use crate::{
-    Descriptor, End, Error, Event, EventKind, Frame, Header, LoadObject, Lock, Pause, Process, SamplePoint,
-    SnapshotFile, StackId, StackNode, StackTotal, StreamId, Symbol, Thread, codec, columns,
+    Collection, Descriptor, End, Error, Event, EventKind, Frame, Header, LoadObject, Lock, LockKind, Pause,
+    Process, SamplePoint, SnapshotFile, StackId, StackNode, StackTotal, StreamId, Symbol, Thread, codec,
+    columns,
 };
 
 /// How far a recording got.
@@ -50,6 +51,8 @@ pub struct Recording {
     pub locks: Vec<Lock>,
     /// Functions that are known by name.
     pub symbols: Vec<Symbol>,
+    /// The pauses of Java's garbage collectors.
+    pub collections: Vec<Collection>,
     /// Snapshots of resource usage, in order.
     pub sample_points: Vec<SamplePoint>,
     /// When recording was paused.
@@ -119,14 +122,14 @@ impl Recording {
             }
             Record::ThreadName(thread, name) => self.threads.get_mut(thread.index())?.name = name,
             Record::ThreadEnd(thread, time) => self.threads.get_mut(thread.index())?.end = Some(time),
-            Record::Frame(frame) => {
-                let known = match frame {
-                    Frame::Code { object, .. } => object.index() < self.objects.len(),
-                    Frame::Anonymous { process, .. } => process.index() < self.processes.len(),
-                    Frame::Marker(_) => true,
-                    Frame::Named { symbol, .. } => symbol.index() < self.symbols.len(),
-                };
-                known.then(|| self.frames.push(frame))?;
+            Record::Frame(frame) => self.defines(frame).then(|| self.frames.push(frame))?,
+            Record::FrameChange(id, frame) => {
+                self.defines(frame).then_some(())?;
+                *self.frames.get_mut(id.index())? = frame;
+            }
+            Record::Collection(collection) => {
+                self.processes.get(collection.process.index())?;
+                self.collections.push(collection);
             }
             Record::Stack(distance, frame) => {
                 self.frames.get(frame.index())?;
@@ -140,6 +143,11 @@ impl Recording {
             }
             Record::Lock(lock) => {
                 self.processes.get(lock.process.index())?;
+                if let LockKind::Monitor(class) | LockKind::Notification(class) | LockKind::Blocker(class) =
+                    lock.kind
+                {
+                    self.symbols.get(class.index())?;
+                }
                 lock.global
                     .is_none_or(|(object, _)| object.index() < self.objects.len())
                     .then(|| self.locks.push(lock))?;
@@ -167,6 +175,16 @@ impl Recording {
     /// Its whole heap snapshots, in order.
     pub fn snapshots(&self) -> impl Iterator<Item = SnapshotFile> + use<> {
         SnapshotFile::beside(self.event_store.path())
+    }
+
+    /// Whether all that a frame refers to is defined.
+    fn defines(&self, frame: Frame) -> bool {
+        match frame {
+            Frame::Code { object, .. } => object.index() < self.objects.len(),
+            Frame::Anonymous { process, .. } => process.index() < self.processes.len(),
+            Frame::Marker(_) => true,
+            Frame::Named { symbol, .. } => symbol.index() < self.symbols.len(),
+        }
     }
 
     /// The frames of a stack, innermost first.

@@ -10,8 +10,8 @@ use std::time::UNIX_EPOCH;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Descriptor, EventKind, FrameId, Lock, ObjectId, ProcessId, StackId, StackTotal, StreamId, SymbolId,
-    ThreadId,
+    Collection, Descriptor, EventKind, FrameId, Lock, ObjectId, ProcessId, StackId, StackTotal, StreamId,
+    SymbolId, ThreadId,
 };
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -36,6 +36,9 @@ pub(crate) enum Record {
     Descriptor(Descriptor),
     Lock(Lock),
     Symbol(Symbol),
+    /// What a frame turned out to be.
+    FrameChange(FrameId, Frame),
+    Collection(Collection),
 }
 
 /// What was run, where, and how it was recorded.
@@ -210,12 +213,14 @@ pub struct Symbol {
     pub mangled: String,
     /// The file that defines it.
     pub source: Option<String>,
+    /// The lines of that file that have its code, in order, if they are known.
+    pub lines: Vec<u32>,
 }
 
 impl Symbol {
     /// A function of which only one name is known.
     pub fn plain(object: ObjectId, name: &str) -> Self {
-        Self { object, name: name.into(), short_name: name.into(), mangled: name.into(), source: None }
+        Self { object, name: name.into(), short_name: name.into(), mangled: name.into(), ..Self::default() }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ObjectId, ProcessId};
+use crate::{ObjectId, ProcessId, SymbolId};
 
 /// Which blocks a heap stream holds. Every event has the time, thread and stack of the allocation,
 /// so that a filter selects the same blocks in each.
@@ -61,6 +61,12 @@ pub enum LockKind {
     Join,
     /// A bare futex.
     Futex,
+    /// The monitor of any Java object of the class that the symbol names.
+    Monitor(SymbolId),
+    /// A notification on such an object.
+    Notification(SymbolId),
+    /// Such an object, as the reason for which `LockSupport` parked a thread.
+    Blocker(SymbolId),
 }
 
 /// Something that was waited for.

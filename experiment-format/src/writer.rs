@@ -9,9 +9,9 @@ use crate::record::Record;
 use crate::store::Medium;
 use crate::totals::Totals;
 use crate::{
-    Descriptor, DescriptorId, End, Event, EventKind, Frame, FrameId, Header, LoadObject, Lock, LockId,
-    ObjectId, Process, ProcessId, SamplePoint, StackId, StackNode, StackTotal, StreamId, Symbol, SymbolId,
-    Thread, ThreadId, chunk, codec,
+    Collection, Descriptor, DescriptorId, End, Event, EventKind, Frame, FrameId, Header, LoadObject, Lock,
+    LockId, ObjectId, Process, ProcessId, SamplePoint, StackId, StackNode, StackTotal, StreamId, Symbol,
+    SymbolId, Thread, ThreadId, chunk, codec,
 };
 
 /// Events in a chunk: few enough to stay in the processor's cache until they are encoded.
@@ -44,6 +44,7 @@ pub struct Writer {
     processes: u32,
     /// The image of each thread.
     threads: Vec<ProcessId>,
+    frame_count: u32,
     stack_count: u32,
     descriptors: u32,
     locks: u32,
@@ -68,6 +69,7 @@ impl Writer {
             objects: 0,
             processes: 0,
             threads: Vec::new(),
+            frame_count: 0,
             stack_count: 0,
             descriptors: 0,
             locks: 0,
@@ -139,12 +141,29 @@ impl Writer {
 
     /// The id of a frame, which is defined on first use.
     pub fn frame(&mut self, frame: Frame) -> FrameId {
-        let fresh = FrameId(self.frames.len() as u32);
+        let fresh = FrameId(self.frame_count);
         let id = *self.frames.entry(frame).or_insert(fresh);
         if id == fresh {
+            self.frame_count += 1;
             self.put(&Record::Frame(frame));
         }
         id
+    }
+
+    /// Says what a frame stands for, in all its uses so far and to come.
+    pub fn change_frame(&mut self, frame: Frame, meaning: Frame) {
+        let id = self.frame(frame);
+        self.put(&Record::FrameChange(id, meaning));
+    }
+
+    /// Gives later uses of a frame an id of their own, since it has come to mean something else.
+    pub fn retire_frame(&mut self, frame: Frame) {
+        self.frames.remove(&frame);
+    }
+
+    /// Adds pauses of a garbage collector.
+    pub fn collection(&mut self, collection: Collection) {
+        self.put(&Record::Collection(collection));
     }
 
     /// The id of the stack in which `parent` calls `frame`, which is defined on first use.

@@ -37,6 +37,13 @@ pub struct Function {
     pub hosts: Vec<(usize, Range<u64>)>,
 }
 
+impl Function {
+    /// Whether it is a row such as `<Total>`, and no code.
+    pub fn is_synthetic(&self) -> bool {
+        self.hosts.is_empty() && self.body.name.starts_with('<')
+    }
+}
+
 /// What one load object says of some of its locations.
 pub struct Answer {
     object: usize,

@@ -21,6 +21,11 @@ impl Default for SearchPath {
 }
 
 impl SearchPath {
+    /// The folders that the user gave.
+    pub fn named_folders(&self) -> impl Iterator<Item = &String> {
+        self.folders.iter().filter(|folder| ![ARCHIVES, CURRENT_FOLDER].contains(&folder.as_str()))
+    }
+
     /// Where the file once at `original` may be, best first. The current folder comes after the
     /// original, since it may hold a mere namesake.
     pub fn candidates(&self, original: &Path) -> Vec<PathBuf> {
@@ -28,12 +33,14 @@ impl SearchPath {
         let names: Vec<_> =
             original.components().filter(|part| matches!(part, Component::Normal(_))).collect();
         let tails: Vec<PathBuf> = (0..names.len()).map(|start| names[start..].iter().collect()).collect();
-        let within = |current: bool| {
-            let folders = self.folders.iter().filter(move |folder| (*folder == CURRENT_FOLDER) == current);
-            let folders = folders.filter(|folder| *folder != ARCHIVES);
-            folders.flat_map(|folder| tails.iter().map(move |tail| Path::new(folder).join(tail)))
-        };
+        let within =
+            |folder: &String| tails.iter().map(|tail| Path::new(folder).join(tail)).collect::<Vec<_>>();
+        let current = self.folders.iter().filter(|folder| *folder == CURRENT_FOLDER).flat_map(within);
         let rewritten = self.rewrites.iter().filter_map(rewrite);
-        rewritten.chain(within(false)).chain([original.to_owned()]).chain(within(true)).collect()
+        rewritten
+            .chain(self.named_folders().flat_map(within))
+            .chain([original.to_owned()])
+            .chain(current)
+            .collect()
     }
 }

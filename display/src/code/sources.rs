@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result};
-use erprof_format::Identity;
+use erprof_format::{Identity, JAVA_METHODS, find_java_source};
 use erprof_symbols::Binary;
 
 use super::Binaries;
@@ -26,16 +26,25 @@ impl Source {
         let mut copies = runs.iter().map(|&run| dataset.runs[run as usize].archived_source(name.as_ref()));
         let copy = copies.find(|path| path.is_file());
         let is_copy = copy.is_some();
-        let path = (copy
-            .or_else(|| binaries.search.candidates(name.as_ref()).into_iter().find(|path| path.is_file())))
-        .with_context(|| format!("cannot find {name:?}; say where it is with `addpath` or `pathmap`"))?;
         let parts = dataset.parts.iter().filter(|part| runs.contains(&part.run));
+        let in_java_project = || {
+            (dataset.objects[object].record.path == JAVA_METHODS).then_some(())?;
+            let recorded_in = parts.clone().map(|part| &part.recording.header.directory);
+            let mut projects =
+                binaries.search.named_folders().chain(recorded_in).map(Path::new).chain([Path::new(".")]);
+            projects.find_map(|project| find_java_source(project, name.as_ref()))
+        };
+        let path = copy
+            .or_else(in_java_project)
+            .or_else(|| binaries.search.candidates(name.as_ref()).into_iter().find(|path| path.is_file()))
+            .with_context(|| format!("cannot find {name:?}; say where it is with `addpath` or `pathmap`"))?;
         let recorded = parts.map(|part| since_epoch(part.recording.header.start_unix_ns)).min();
         let built = build_times(dataset, binaries, object).chain(recorded).min();
         // An archived copy that is dated after the recording only tells when it was copied.
         let changed = path.metadata()?.modified().ok().filter(|&time| !is_copy || Some(time) < recorded);
         if built.is_some() && changed > built {
-            let binary = dataset.objects[object].record.name();
+            let record = &dataset.objects[object].record;
+            let binary = if record.identity == Identity::Nominal { "the recording" } else { record.name() };
             warn(&format!("{} is newer than {binary}, so its lines may have moved", path.display()));
         }
         Ok(Self { lines: read_text(&path)?.lines().map(str::to_owned).collect(), path })

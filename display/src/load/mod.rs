@@ -9,7 +9,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use erprof_format::{Experiment, Frame, Identity, LoadObject, Marker, ObjectId, Recording, StackId, Symbol};
+use erprof_format::{
+    Experiment, Frame, Identity, JAVA_METHODS, LoadObject, Marker, ObjectId, Recording, StackId, Symbol,
+};
 use erprof_symbols::Binary;
 use rayon::prelude::*;
 
@@ -18,11 +20,12 @@ pub use notices::warnings;
 pub use part::{Part, Stream};
 
 use crate::interner::Interner;
+use crate::java::Images;
 use crate::messages::warn;
 use crate::profile::{Metric, Profile, ROOT, Schema, Side, Tree};
 use crate::progress;
 
-const UNNAMED_CODE: &str = "<Unnamed JIT code>";
+pub const UNNAMED_CODE: &str = "<Unnamed JIT code>";
 
 /// What a frame of [`Dataset::tree`] stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -69,6 +72,8 @@ pub struct Dataset {
     pub schema: Arc<Schema>,
     /// Every stack. Its keys number `locations`.
     pub tree: Arc<Tree>,
+    /// Samples lie on recorded stacks. These are what the view modes show of them.
+    pub images: Images,
 }
 
 impl Dataset {
@@ -104,7 +109,7 @@ impl Dataset {
             );
         }
         streams::add_quotients(&mut loader.schema);
-        let Loader { parts, objects, symbols, locations, schema, tree, .. } = loader;
+        let Loader { parts, objects, symbols, locations, schema, tree, images, .. } = loader;
         Ok(Self {
             inputs,
             runs,
@@ -114,6 +119,7 @@ impl Dataset {
             locations,
             schema: schema.into(),
             tree: tree.into(),
+            images,
         })
     }
 
@@ -163,6 +169,7 @@ struct Loader {
     locations: Interner<Location>,
     schema: Schema,
     tree: Tree,
+    images: Images,
 }
 
 impl Loader {
@@ -193,6 +200,10 @@ impl Loader {
         for node in recording.stacks.iter().skip(1) {
             let parent = if node.parent == StackId::EMPTY { ROOT } else { first_node + node.parent.index() };
             self.tree.push(parent, keys[node.frame.index()]);
+        }
+        if recording.objects.iter().any(|object| object.path == JAVA_METHODS) {
+            let names = (&self.objects[..], &self.symbols.values[..]);
+            self.images.add(first_node..self.tree.len(), &mut self.tree, &mut self.locations, names);
         }
         let streams =
             recording.streams.iter().map(|kind| self.stream(streams::meaning(kind, &recording))).collect();

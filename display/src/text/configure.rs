@@ -5,6 +5,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::filters;
 use super::session::Session;
 use crate::filter::{ATTRIBUTES, Expression};
+use crate::java::ViewMode;
 use crate::keywords::{self, Sort};
 use crate::messages::suggestion;
 use crate::profile::Schema;
@@ -106,7 +107,7 @@ pub fn compare(session: &mut Session, words: &[String]) -> Result<()> {
 }
 
 pub fn view_mode(session: &mut Session, words: &[String]) -> Result<()> {
-    one_of("view mode", &words[0], &[("user", ()), ("expert", ()), ("machine", ())])?;
+    session.settings.view_mode = one_of("view mode", &words[0], &ViewMode::NAMED)?;
     session.acknowledge(&format!("Viewmode set to {}", words[0].to_lowercase()));
     Ok(())
 }

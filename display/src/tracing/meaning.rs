@@ -32,6 +32,7 @@ pub fn meaning(kind: &EventKind, _: &Recording) -> Meaning {
         }
         EventKind::Io { operation, failed } => io(operation, failed),
         EventKind::Sync => sync(),
+        EventKind::JavaObjects => java_objects(),
         _ => Meaning::default(),
     }
 }
@@ -67,6 +68,18 @@ fn heap(blocks: Blocks) -> Meaning {
         },
     ];
     Meaning { metrics, properties, ..Meaning::default() }
+}
+
+fn java_objects() -> Meaning {
+    let size = |name, about| Property { name, about, read: |_, event| block_size(event) };
+    Meaning {
+        metrics: vec![
+            shown("javaallocbytes", "Java Bytes Allocated", Unit::Bytes, FIRST),
+            shown("javaalloccnt", "Java Allocations", Unit::Count, SECOND),
+        ],
+        properties: vec![size("HSIZE", "The block's size"), size(BYTES, "Bytes allocated or moved")],
+        sampling: Sampling::Random,
+    }
 }
 
 /// The number by which filters and `iodetail` know one of a recording's descriptors.

@@ -10,6 +10,8 @@ use anyhow::{Result, ensure};
 use erprof_format::{EventKind, Recording, State};
 
 pub use meaning::meaning;
+pub use stacks::java_allocations;
+pub use subjects::java_classes;
 
 use crate::analysis::Analysis;
 use crate::load::Dataset;
@@ -66,6 +68,9 @@ const IO: Family = Family {
         "ioerrorcnt",
     ],
 };
+const JAVA: Family =
+    Family { what: "Java allocation", option: "-H on", metrics: &["javaallocbytes", "javaalloccnt"] };
+const JAVA_NOTE: &str = "Estimated from sampled objects";
 const SYNC: Family = Family { what: "lock", option: "-s on", metrics: &["sync", "syncn"] };
 
 impl Family {

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use anyhow::Result;
 use erprof_format::Unit;
 
-use super::{HEAP, IO, estimate_note};
+use super::{Family, HEAP, IO, JAVA, JAVA_NOTE, estimate_note};
 use crate::analysis::{Analysis, Level};
 use crate::interner::Interner;
 use crate::profile::{Metric, TOTAL};
@@ -15,6 +15,7 @@ use crate::table::{Cell, Column, Layout, Row, Table};
 
 /// A compiler has millions of deep stacks. Their list ends after about this many frames.
 const MAX_FRAMES: usize = 1_000_000;
+const ALLOCATIONS: [&str; 2] = ["Allocation", "Allocations"];
 
 struct Listing<'a> {
     /// What one stack is called, and what several are.
@@ -29,26 +30,34 @@ struct Listing<'a> {
 fn blocks(
     analysis: &Analysis,
     settings: &Settings,
-    first: usize,
+    (family, first): (&Family, usize),
     nouns: [&str; 2],
     bytes: &str,
+    note: Option<String>,
 ) -> Result<Table> {
-    let metrics = HEAP.summed(analysis, settings)?;
+    let metrics = family.summed(analysis, settings)?;
     let column = |metric, name: &str| (metric, name.to_owned(), format!("Total {name}"));
     let columns = vec![column(metrics[first + 1], "Instances"), column(metrics[first], bytes)];
-    list(
-        analysis,
-        settings,
-        Listing { nouns, columns, order: vec![metrics[first]], note: estimate_note(&analysis.dataset) },
-    )
+    list(analysis, settings, Listing { nouns, columns, order: vec![metrics[first]], note })
 }
 
 pub fn allocations(analysis: &Analysis, settings: &Settings) -> Result<Table> {
-    blocks(analysis, settings, 0, ["Allocation", "Allocations"], "Bytes Allocated")
+    blocks(analysis, settings, (&HEAP, 0), ALLOCATIONS, "Bytes Allocated", estimate_note(&analysis.dataset))
+}
+
+pub fn java_allocations(analysis: &Analysis, settings: &Settings) -> Result<Table> {
+    blocks(analysis, settings, (&JAVA, 0), ALLOCATIONS, "Bytes Allocated", Some(JAVA_NOTE.into()))
 }
 
 pub fn leaks(analysis: &Analysis, settings: &Settings) -> Result<Table> {
-    blocks(analysis, settings, 2, ["Leak", "Leaks"], "Bytes Leaked")
+    blocks(
+        analysis,
+        settings,
+        (&HEAP, 2),
+        ["Leak", "Leaks"],
+        "Bytes Leaked",
+        estimate_note(&analysis.dataset),
+    )
 }
 
 /// Stacks in the order of the sort metric if that is among `metrics`, or else of `order`.

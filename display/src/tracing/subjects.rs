@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use erprof_format::{EventKind, Lock, LockKind};
+use erprof_format::{EventKind, Lock, LockKind, SymbolId};
 use rustc_hash::FxHashMap;
 
 use super::meaning::virtual_descriptor;
-use super::{Family, IO, SYNC};
+use super::{Family, IO, JAVA, JAVA_NOTE, SYNC};
 use crate::analysis::Analysis;
+use crate::code::Function;
 use crate::keywords::Keyword;
 use crate::load::Part;
 use crate::profile::{Flavour, Profile, ROOT, Tree};
@@ -29,14 +30,27 @@ pub fn descriptors(analysis: &Analysis, settings: &Settings) -> Result<Table> {
     })
 }
 
+/// A row for each class of Java objects, which is named by the innermost frame of their stacks.
+pub fn java_classes(analysis: &Analysis, settings: &Settings) -> Result<Table> {
+    let settings = with_columns(analysis, settings, &JAVA.recorded(analysis)?);
+    let profile = analysis.by_function(&settings)?.inverted(1);
+    let class = |function: &Function| Label::new(function.body.name.trim_start_matches("new "));
+    let labels: Vec<_> = analysis.code().functions.iter().map(class).collect();
+    let mut table = sorted_list("Classes", &profile, &labels, &settings, Some(Flavour::Exclusive));
+    table.title.push(JAVA_NOTE.into());
+    Ok(table)
+}
+
 pub fn locks(analysis: &Analysis, settings: &Settings) -> Result<Table> {
     by_subject(analysis, settings, &SYNC, "Locks", |part, index| {
         lock_name(analysis, part, &part.recording.locks[index])
     })
 }
 
-/// A global has one name in all processes and builds; any other lock belongs to its process.
+/// A global or a Java class has one name in all processes and builds; any other lock belongs to its process.
 fn lock_name(analysis: &Analysis, part: &Part, lock: &Lock) -> String {
+    let java_name =
+        |class: SymbolId, kind| format!("{} ({kind})", part.recording.symbols[class.index()].name);
     let kind = match lock.kind {
         LockKind::Mutex => "mutex",
         LockKind::ReadWrite => "rwlock",
@@ -45,6 +59,9 @@ fn lock_name(analysis: &Analysis, part: &Part, lock: &Lock) -> String {
         LockKind::Barrier => "barrier",
         LockKind::Join => "join",
         LockKind::Futex => "futex",
+        LockKind::Monitor(class) => return java_name(class, "monitor"),
+        LockKind::Notification(class) => return java_name(class, "Object.wait"),
+        LockKind::Blocker(class) => return java_name(class, "park"),
     };
     let Some((object, address)) = lock.global else {
         return match lock.address {

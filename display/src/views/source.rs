@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result, anyhow};
+use erprof_format::Identity;
 use erprof_symbols::{Detail, LineTable};
 
 use super::grid::{Grid, Label};
@@ -11,6 +12,7 @@ use super::{Subject, listing_title};
 use crate::analysis::{Analysis, Level};
 use crate::code::{Function, Line, Source};
 use crate::interner::Interner;
+use crate::load::{Dataset, Location};
 use crate::messages::warn;
 use crate::profile::{Key, TOTAL};
 use crate::settings::Settings;
@@ -115,6 +117,11 @@ fn declaration(text: &Source, function: &Function, first: u32) -> u32 {
 
 /// Whether the builds that have a function disagree on its first line.
 fn has_moved(analysis: &Analysis, function: &Function) -> bool {
+    if function.hosts.is_empty() {
+        let namesakes =
+            analysis.dataset.symbols.values.iter().filter(|symbol| symbol.mangled == function.body.mangled);
+        return namesakes.filter_map(|symbol| symbol.lines.first()).collect::<BTreeSet<_>>().len() > 1;
+    }
     if function.hosts.iter().all(|(object, _)| Some(*object) == function.object) {
         return false;
     }
@@ -144,6 +151,9 @@ fn remarks(
     path: &str,
     function: Option<&Function>,
 ) -> Result<BTreeMap<u32, Remarks>> {
+    if analysis.dataset.objects[object].record.identity == Identity::Nominal {
+        return Ok(named_remarks(&analysis.dataset, object, path, function));
+    }
     let binary = analysis.binary(object)?;
     let tables: Vec<LineTable> = match function {
         None => vec![binary.lines_of_source(path)],
@@ -177,6 +187,31 @@ fn remarks(
         remarks.entry(number).or_default().begins.insert(name.clone());
     }
     Ok(remarks)
+}
+
+/// The same for functions that are known by name: the lines that they list, and those of their frames.
+fn named_remarks(
+    dataset: &Dataset,
+    object: usize,
+    path: &str,
+    function: Option<&Function>,
+) -> BTreeMap<u32, Remarks> {
+    let symbols = &dataset.symbols.values;
+    let listed = symbols.iter().flat_map(|symbol| symbol.lines.iter().map(move |&line| (line, symbol)));
+    let seen = dataset.locations.values.iter().filter_map(|location| match *location {
+        Location::Named { symbol, line: line @ 1.., .. } => Some((line, &symbols[symbol])),
+        _ => None,
+    });
+    let wanted = listed.chain(seen).filter(|(_, symbol)| {
+        symbol.object.index() == object
+            && symbol.source.as_deref() == Some(path)
+            && function.is_none_or(|function| function.body.name == symbol.name)
+    });
+    let (mut remarks, mut begun) = (BTreeMap::<_, Remarks>::new(), BTreeSet::new());
+    for (line, name) in wanted.map(|(line, symbol)| (line, &symbol.name)).collect::<BTreeSet<_>>() {
+        remarks.entry(line).or_default().begins.extend(begun.insert(name).then(|| name.clone()));
+    }
+    remarks
 }
 
 pub(super) fn note(grid: &Grid, text: String) -> Row {
