@@ -3,6 +3,7 @@
  *   collector_pause()            stop recording events, in all threads and processes
  *   collector_resume()           go on
  *   collector_sample("label")    take a sample point; the label may be NULL
+ *   collector_snapshot("label")  take a heap snapshot, under --snapshot; the label may be NULL
  *   collector_terminate_expt()   end the recording for good; the program runs on
  *
  * Each call returns once it has taken effect, and keeps errno. When the program runs alone, the
@@ -74,10 +75,13 @@ static __inline__ void collector_pause(void) { erprof_request_("p"); }
 static __inline__ void collector_resume(void) { erprof_request_("r"); }
 static __inline__ void collector_terminate_expt(void) { erprof_request_("t"); }
 
-static __inline__ void collector_sample(const char *label) {
-  char request[257];
-  sprintf(request, "s%.255s", label ? label : "");
+static __inline__ void erprof_labelled_(char letter, const char *label) {
+  char request[257] = ""; /* Cleared, or a snapshot would find old pointers in it. */
+  sprintf(request, "%c%.255s", letter, label ? label : "");
   erprof_request_(request);
 }
+
+static __inline__ void collector_sample(const char *label) { erprof_labelled_('s', label); }
+static __inline__ void collector_snapshot(const char *label) { erprof_labelled_('h', label); }
 
 #endif

@@ -10,6 +10,7 @@ use nix::errno::Errno;
 use nix::sys::socket::{self, AddressFamily, Backlog, MsgFlags, SockFlag, SockType, UnixAddr, sockopt};
 
 use crate::procfs::{Pid, Stat};
+use crate::snapshot::Occasion;
 
 /// No chain of parents is longer.
 const MOST_GENERATIONS: usize = 4096;
@@ -20,6 +21,7 @@ pub enum Request {
     Resume,
     Sample(String),
     Terminate,
+    Snapshot(Pid, Occasion),
 }
 
 pub struct Api {
@@ -58,6 +60,16 @@ impl Api {
                 Ok([b's', label @ ..]) => {
                     requests.push((Request::Sample(String::from_utf8_lossy(label).into_owned()), caller))
                 }
+                Ok([b'h', label @ ..]) => {
+                    let label = if label.is_empty() { "api".into() } else { String::from_utf8_lossy(label) };
+                    let occasion = Occasion::Labelled(label.into_owned());
+                    requests.extend(pid_of(&caller).map(|pid| (Request::Snapshot(pid, occasion), caller)));
+                }
+                Ok([b'x', floor @ ..]) => {
+                    let occasion =
+                        Occasion::Exit { stack_floor: floor.try_into().map_or(0, u64::from_ne_bytes) };
+                    requests.extend(pid_of(&caller).map(|pid| (Request::Snapshot(pid, occasion), caller)));
+                }
                 _ => {}
             }
         }
@@ -65,9 +77,12 @@ impl Api {
     }
 }
 
+fn pid_of(caller: &UnixStream) -> Option<Pid> {
+    socket::getsockopt(caller, sockopt::PeerCredentials).ok().map(|credentials| credentials.pid())
+}
+
 /// Anyone on the machine can connect to an abstract socket.
 fn is_from_descendant(caller: &UnixStream) -> bool {
-    let pid = socket::getsockopt(caller, sockopt::PeerCredentials).ok().map(|credentials| credentials.pid());
-    let ancestors = std::iter::successors(pid, |&pid| Some(Stat::of_process(pid)?.parent));
+    let ancestors = std::iter::successors(pid_of(caller), |&pid| Some(Stat::of_process(pid)?.parent));
     ancestors.take(MOST_GENERATIONS).any(|pid| pid == std::process::id() as Pid)
 }

@@ -37,6 +37,11 @@ pub const RESTARTED_WAITS: [i64; 5] = {
     [SYS_epoll_wait, SYS_epoll_pwait, SYS_epoll_pwait2, SYS_rt_sigtimedwait, SYS_semtimedop]
 };
 
+/// How far below the stack pointer a function may keep its variables.
+pub const RED_ZONE: u64 = 128;
+/// At least the size of glibc's control block for a thread.
+pub const THREAD_BLOCK_BYTES: u64 = 2432;
+
 /// The registers of a thread in a ptrace stop.
 #[derive(Clone, Copy, Debug)]
 pub struct Context(pub user_regs_struct);
@@ -47,11 +52,25 @@ impl Context {
     }
 
     pub fn registers(&self) -> Registers {
+        from_perf(self.general_registers())
+    }
+
+    pub fn stack_pointer(&self) -> u64 {
+        self.0.rsp
+    }
+
+    /// The address of the thread's control block.
+    pub fn thread_pointer(&self) -> u64 {
+        self.0.fs_base
+    }
+
+    /// In perf's order.
+    pub fn general_registers(&self) -> [u64; REGISTER_COUNT] {
         let r = &self.0;
-        from_perf([
+        [
             r.rax, r.rbx, r.rcx, r.rdx, r.rsi, r.rdi, r.rbp, r.rsp, r.rip, r.r8, r.r9, r.r10, r.r11, r.r12,
             r.r13, r.r14, r.r15,
-        ])
+        ]
     }
 
     /// The system call that it is in, or on its way out of.

@@ -17,6 +17,7 @@ mod probe;
 mod procfs;
 mod recorder;
 mod session;
+mod snapshot;
 mod target;
 mod tasks;
 mod trace;

@@ -56,10 +56,14 @@ impl Link {
         self.questions
             .send(Question { task, time, executable: procfs::undeleted(executable).to_owned(), answer })
             .ok()?;
-        // The recorder's thread waits for this signal in any case.
-        let _ = nix::sys::signal::raise(nix::sys::signal::SIGCHLD);
+        wake_recorder();
         answered.recv().ok()?
     }
+}
+
+/// Its thread waits for this signal in any case.
+pub fn wake_recorder() {
+    let _ = nix::sys::signal::raise(nix::sys::signal::SIGCHLD);
 }
 
 /// The recorder's end.

@@ -76,6 +76,8 @@ pub struct Stat {
     pub name: String,
     pub state: char,
     pub parent: Pid,
+    /// Whether it has not made an exec since its fork.
+    pub is_forked_copy: bool,
     /// These two include reaped children.
     pub minor_faults: u64,
     pub major_faults: u64,
@@ -110,6 +112,7 @@ impl Stat {
                 name: name.to_owned(),
                 state: rest.chars().next()?,
                 parent: number(4)? as Pid,
+                is_forked_copy: number(9)? & libc::PF_FORKNOEXEC as u64 != 0,
                 minor_faults: number(10)? + number(11)?,
                 major_faults: number(12)? + number(13)?,
                 user_time: number(14)? * STAT_TICK,
@@ -223,7 +226,7 @@ pub fn executable(pid: Pid) -> Option<PathBuf> {
     fs::read_link(format!("/proc/{pid}/exe")).ok()
 }
 
-/// A stretch of executable memory, as the kernel describes it.
+/// A stretch of memory, as the kernel describes it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Region {
     pub start: u64,
@@ -236,6 +239,17 @@ pub struct Region {
 }
 
 impl Region {
+    /// From a line of `maps`, with its permissions.
+    pub fn parse(line: &[u8]) -> Option<(Self, &str)> {
+        let mut words = line.splitn(6, |&byte| byte == b' ');
+        let mut word = || str::from_utf8(words.next()?).ok();
+        let hex = |text| u64::from_str_radix(text, 16).ok();
+        let ((start, end), permissions, offset) = (word()?.split_once('-')?, word()?, word()?);
+        let (_device, inode) = (word()?, word()?.parse().ok()?);
+        let path = OsStr::from_bytes(words.next().unwrap_or_default().trim_ascii_start()).into();
+        Some((Self { start: hex(start)?, end: hex(end)?, offset: hex(offset)?, inode, path }, permissions))
+    }
+
     /// The link in `/proc` to the file that a process maps at exactly these addresses.
     pub fn link(&self, pid: Pid) -> PathBuf {
         format!("/proc/{pid}/map_files/{:x}-{:x}", self.start, self.end).into()
@@ -250,15 +264,8 @@ pub fn undeleted(path: &Path) -> &Path {
 
 /// Read through a thread, because the main thread of a process may have exited before the others.
 pub fn executable_regions(task: TaskId) -> Vec<Region> {
-    let region = |line: &[u8]| {
-        let mut words = line.splitn(6, |&byte| byte == b' ');
-        let mut word = || str::from_utf8(words.next()?).ok();
-        let hex = |text| u64::from_str_radix(text, 16).ok();
-        let ((start, end), permissions, offset) = (word()?.split_once('-')?, word()?, word()?);
-        let (_device, inode) = (word()?, word()?.parse().ok()?);
-        permissions.contains('x').then_some(())?;
-        let path = OsStr::from_bytes(words.next().unwrap_or_default().trim_ascii_start()).into();
-        Some(Region { start: hex(start)?, end: hex(end)?, offset: hex(offset)?, inode, path })
+    let region = |line| {
+        Region::parse(line).filter(|(_, permissions)| permissions.contains('x')).map(|(region, _)| region)
     };
     let maps = fs::read(format!("/proc/{}/task/{}/maps", task.pid, task.tid)).unwrap_or_default();
     maps.split(|&byte| byte == b'\n').filter_map(region).collect()

@@ -16,6 +16,10 @@ pub enum Blocks {
     Leaked,
     /// Those alive when their process's heap was largest. Written when it ends.
     AtPeak,
+    /// Those that no chain of pointers led to in the snapshot at their process's exit.
+    Lost,
+    /// The others in that snapshot.
+    Reachable,
 }
 
 /// What an I/O call did.

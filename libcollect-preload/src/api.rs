@@ -10,7 +10,7 @@ use crate::text::Text;
 /// A command letter, at most 255 bytes of label, and the null that ends a [`Text`].
 type Packet = Text<257>;
 
-fn send(packet: &[u8]) {
+pub fn send(packet: &[u8]) {
     session::start();
     let Some(session) = session::get().filter(|session| session.region.header.is_read()) else { return };
     let mut address = Text::<32>::EMPTY;
@@ -52,20 +52,29 @@ commands! {
     collector_terminate_expt | collector_terminate_expt_ => b"t";
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn collector_sample(label: *const c_char) {
-    let mut packet = Packet::format(format_args!("s"));
-    packet.push_untrusted(label as usize);
-    send(packet.bytes());
+macro_rules! labelled_commands {
+    ($($name:ident | $fortran:ident => $letter:literal;)*) => {$(
+        #[unsafe(no_mangle)]
+        extern "C" fn $name(label: *const c_char) {
+            let mut packet = Packet::format(format_args!($letter));
+            packet.push_untrusted(label as usize);
+            send(packet.bytes());
+        }
+
+        /// Fortran passes the length apart, and pads with blanks.
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $fortran(label: *const u8, length: usize) {
+            let mut packet = Packet::format(format_args!($letter));
+            if !label.is_null() {
+                // SAFETY: the program passes a string of that length. Older compilers pass an `int`.
+                packet.push(unsafe { core::slice::from_raw_parts(label, length as u32 as usize) }.trim_ascii_end());
+            }
+            send(packet.bytes());
+        }
+    )*};
 }
 
-/// Fortran passes the length apart, and pads with blanks.
-#[unsafe(no_mangle)]
-unsafe extern "C" fn collector_sample_(label: *const u8, length: usize) {
-    let mut packet = Packet::format(format_args!("s"));
-    if !label.is_null() {
-        // SAFETY: the program passes a string of that length. Older compilers pass an `int`.
-        packet.push(unsafe { core::slice::from_raw_parts(label, length as u32 as usize) }.trim_ascii_end());
-    }
-    send(packet.bytes());
+labelled_commands! {
+    collector_sample | collector_sample_ => "s";
+    collector_snapshot | collector_snapshot_ => "h";
 }

@@ -8,6 +8,8 @@ use erprof_unwind::{CALLEE_SAVED, Registers};
 use crate::recorder::Local;
 
 pub const PAGE: usize = 4096;
+/// The most that a function pushes of its caller's registers, just below its return address.
+pub const SAVED_REGISTER_BYTES: usize = 8 * CALLEE_SAVED.len();
 
 /// The frame that [`entry!`] builds. It begins as a `va_list`'s register area does.
 #[repr(C)]

@@ -27,6 +27,7 @@ mod process;
 mod recorder;
 mod sampling;
 mod session;
+mod snapshots;
 mod stack;
 mod stamper;
 mod sys;

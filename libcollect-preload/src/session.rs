@@ -10,7 +10,7 @@ use erprof_trace_protocol::{ADDRESS_VARIABLE, Address, Region, Settings};
 use crate::environment::Environment;
 use crate::hook::{Family, Hook};
 use crate::text::Text;
-use crate::{arch, hooks, lookup, modules, process, recorder, sys};
+use crate::{arch, hooks, lookup, modules, process, recorder, snapshots, sys};
 
 const NEW: u8 = 0;
 const STARTING: u8 = 1;
@@ -22,7 +22,7 @@ static SESSION: WrittenOnce<Session> = WrittenOnce(UnsafeCell::new(MaybeUninit::
 
 #[used]
 #[unsafe(link_section = ".init_array")]
-static CONSTRUCTOR: extern "C" fn() = start;
+static CONSTRUCTOR: extern "C" fn() = construct;
 
 struct WrittenOnce<T>(UnsafeCell<MaybeUninit<T>>);
 
@@ -73,8 +73,13 @@ pub fn tracing(family: Family) -> Option<&'static Session> {
     get().filter(|session| session.traces(family))
 }
 
+extern "C" fn construct() {
+    start();
+    snapshots::watch_exit();
+}
+
 /// Runs at the first hook, or as the library's constructor if that comes sooner.
-pub extern "C" fn start() {
+pub fn start() {
     let starting = &arch::local().starting;
     if STATE.compare_exchange(NEW, STARTING, Acquire, Acquire).is_err() {
         while !starting.get() && STATE.load(Acquire) == STARTING {

@@ -36,5 +36,6 @@ pub use companions::companions;
 pub use disassembly::Instruction;
 pub use elf::Error;
 pub use function::{Function, names_of, pairing_key};
+pub use names::Names;
 pub use search::Companion;
 pub use symbolized::{Frame, Line, Symbolized};

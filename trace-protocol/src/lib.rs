@@ -21,4 +21,6 @@ pub use record::{
     Entry, ExecStage, IoOperation, LockKind, MAX_DEPTH, MAX_RECORD_WORDS, MAX_TAIL_WORDS, Record, Release,
     TRUNCATED,
 };
-pub use region::{Header, LANES, LARGE_LANES, LOOK_AHEAD, Lane, Region, Ring, SMALL_LANES, Settings};
+pub use region::{
+    Header, LANES, LARGE_LANES, LOOK_AHEAD, Lane, Region, Ring, SMALL_LANES, Settings, Snapshots,
+};

@@ -59,9 +59,9 @@ pub struct Header {
     pub reader: AtomicU32,
     /// Not 0 while recording is paused.
     pub paused: AtomicU32,
-    settings: [AtomicU64; 5],
+    settings: [AtomicU64; 6],
     /// Keeps the words that change away from those that every hook reads.
-    _gap: [AtomicU64; 10],
+    _gap: [AtomicU64; 9],
     /// Not 0 while the collector sleeps.
     pub asleep: AtomicU32,
     /// No lane from this index on has been claimed.
@@ -88,17 +88,24 @@ impl Header {
 
     /// Stores what is to be traced.
     pub fn configure(&self, settings: Settings) {
-        let Settings { clock, heap_interval, io, wait_threshold, pid_namespace } = settings;
+        let Settings { clock, heap_interval, io, wait_threshold, pid_namespace, snapshots } = settings;
         let optional = |value: Option<u64>| value.map_or(0, |value| value.saturating_add(1));
 
-        let words =
-            [clock as u64, optional(heap_interval), io.into(), optional(wait_threshold), pid_namespace];
+        let words = [
+            clock as u64,
+            optional(heap_interval),
+            io.into(),
+            optional(wait_threshold),
+            pid_namespace,
+            snapshots as u64,
+        ];
         self.settings.iter().zip(words).for_each(|(slot, word)| slot.store(word, Relaxed));
     }
 
     /// What is to be traced.
     pub fn settings(&self) -> Settings {
-        let [clock, heap, io, waits, pid_namespace] = self.settings.each_ref().map(|slot| slot.load(Relaxed));
+        let [clock, heap, io, waits, pid_namespace, snapshots] =
+            self.settings.each_ref().map(|slot| slot.load(Relaxed));
         Settings {
             clock: [Clock::Cycles, Clock::QuickCycles]
                 .into_iter()
@@ -108,6 +115,10 @@ impl Header {
             io: io != 0,
             wait_threshold: waits.checked_sub(1),
             pid_namespace,
+            snapshots: [Snapshots::On, Snapshots::AtExit]
+                .into_iter()
+                .find(|&own| own as u64 == snapshots)
+                .unwrap_or_default(),
         }
     }
 }
@@ -126,6 +137,20 @@ pub struct Settings {
     pub wait_threshold: Option<u64>,
     /// The inode of the collector's pid namespace. Processes in another are not traced.
     pub pid_namespace: u64,
+    /// Whether the heap will be scanned for pointers.
+    pub snapshots: Snapshots,
+}
+
+/// What a target does for the sake of heap snapshots.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Snapshots {
+    /// Nothing.
+    #[default]
+    Off,
+    /// It clears new blocks of the pointers that earlier ones left there.
+    On,
+    /// It also asks for a snapshot as it exits.
+    AtExit,
 }
 
 /// How far a lane has been written and read, in words. Both positions wrap.

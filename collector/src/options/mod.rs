@@ -11,6 +11,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 pub use settings::Settings;
 use values::{Follow, Interval, Toggle, Window};
 
+use crate::snapshot::When;
 use crate::trace::TraceOptions;
 
 /// Record where a program spends its time. Read the result with `display text`.
@@ -41,6 +42,10 @@ pub struct App {
     pub options: Options,
     #[command(flatten)]
     pub trace: TraceOptions,
+    /// Record the live blocks and what points to them, for `display heap`: at exit, on a signal
+    /// such as USR1, every so many seconds, or only when the program asks (api). Implies -H on
+    #[arg(long = "snapshot", value_name = "WHEN,...", value_delimiter = ',')]
+    pub snapshots: Vec<When>,
     /// The program, found on PATH, and its arguments
     #[arg(value_name = "PROGRAM [ARG]", trailing_var_arg = true)]
     pub command: Vec<OsString>,

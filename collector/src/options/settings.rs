@@ -7,6 +7,7 @@ use super::{EngineKind, Options, spelling};
 use crate::clock::{MICROSECOND, MILLISECOND, SECOND};
 use crate::message::say;
 use crate::perf::Counter;
+use crate::snapshot::When;
 
 const SHORTEST_INTERVAL: u64 = 500 * MICROSECOND;
 const LONGEST_INTERVAL: u64 = SECOND;
@@ -18,6 +19,7 @@ pub struct Settings {
     pub interval: Option<u64>,
     pub counters: Vec<Counter>,
     pub follow: Follow,
+    pub snapshots: Vec<When>,
 }
 
 fn milliseconds(time: u64) -> String {
@@ -29,12 +31,7 @@ fn seconds(time: u64) -> String {
 }
 
 impl Settings {
-    pub fn check(options: Options) -> Result<Self> {
-        let toggle_signal = options.toggle.map(|toggle| toggle.signal);
-        ensure!(
-            toggle_signal.is_none() || toggle_signal != options.sample_signal,
-            "-l and -y need different signals"
-        );
+    pub fn check(options: Options, snapshots: Vec<When>) -> Result<Self> {
         ensure!(!options.wall || options.clock.0.is_some(), "--wall needs clock profiling; leave out -p off");
         let follow = options.follow()?;
         let counters = Counter::parse_list(&options.counters.join(","))?;
@@ -49,16 +46,27 @@ impl Settings {
                 milliseconds(nearest)
             ));
         }
-        Ok(Self { options, interval, counters, follow })
+        let this = Self { options, interval, counters, follow, snapshots };
+        let signals = this.control_signals();
+        ensure!(
+            (1..signals.len()).all(|index| !signals[..index].contains(&signals[index])),
+            "-l, -y and --snapshot need different signals"
+        );
+        Ok(this)
     }
 
-    /// The signals of `-l` and `-y`.
+    /// The signals of `-l`, `-y` and `--snapshot`.
     pub fn control_signals(&self) -> Vec<i32> {
         self.options
             .sample_signal
             .into_iter()
             .chain(self.options.toggle.map(|toggle| toggle.signal))
+            .chain(self.snapshots.iter().filter_map(When::signal))
             .collect()
+    }
+
+    pub fn snapshot_period(&self) -> Option<u64> {
+        self.snapshots.iter().filter_map(When::period).min()
     }
 
     pub fn starts_paused(&self) -> bool {
@@ -80,6 +88,7 @@ impl Settings {
             format!("{}, starting {start}", signal_name(toggle.signal))
         });
         let counters = self.counters.iter().map(|counter| ("Counter", Some(counter.to_string())));
+        let snapshots: Vec<_> = self.snapshots.iter().map(When::describe).collect();
         let lines = [
             ("Engine", Some(spelling(&engine))),
             ("Clock profiling", Some(every(self.interval.map(milliseconds)))),
@@ -92,6 +101,7 @@ impl Settings {
             ("Sample points", Some(every(options.sample_period.0.map(seconds)))),
             ("Sample signal", options.sample_signal.map(signal_name)),
             ("Pause signal", toggle),
+            ("Heap snapshots", (!snapshots.is_empty()).then(|| snapshots.join(", "))),
             ("Follow descendants", Some(options.follow.clone())),
             ("Archive", Some(spelling(&options.archive))),
         ]);

@@ -4,6 +4,7 @@
 //! every signal, lose its privileges in an exec, and be closed to debuggers and leak checkers.
 //! Only `-l` and `-y` keep the target traced, since they must intercept a signal.
 
+mod hold;
 mod sleepers;
 mod stacks;
 mod transfer;
@@ -12,6 +13,8 @@ use nix::errno::Errno;
 use nix::sys::ptrace;
 use rustc_hash::FxHashMap;
 
+pub use hold::HeldThread;
+use hold::{Hold, WayOn};
 pub use sleepers::SleepWatch;
 pub use stacks::Walked;
 use transfer::Transfer;
@@ -94,6 +97,7 @@ pub struct Prober {
     tracees: FxHashMap<Pid, Tracee>,
     /// The process that stays traced, and the signals to take from it.
     intercepting: Option<(Pid, Vec<i32>)>,
+    hold: Hold,
     is_giving_up: bool,
     /// Whether a thread on another processor has been asked to stop, and so is about to.
     pub expects_stop: bool,
@@ -141,7 +145,7 @@ impl Prober {
 
     /// Asks a thread to stop. [`stopped`](Self::stopped) completes the probe.
     pub fn interrupt(&mut self, task: &mut Task, purpose: Purpose, weight: u64) -> Result<(), Errno> {
-        if task.has_leak_checker && is_checking_for_leaks(task.id) {
+        if self.hold.includes(task.id.tid) || (task.has_leak_checker && is_checking_for_leaks(task.id)) {
             return Err(Errno::EBUSY);
         }
         let tracee = self.attach(task.id.tid, false)?;
@@ -162,6 +166,7 @@ impl Prober {
     /// Says that a thread has ended.
     pub fn forget(&mut self, tid: Pid) {
         self.tracees.remove(&tid);
+        self.hold.forget(tid);
     }
 
     /// Whether a probe or a transfer is under way. Other tracees need nothing from us: when we
@@ -218,14 +223,23 @@ impl Prober {
 
         let (resume, signal) =
             (tracee.way_on(cause), if let Cause::Signal(signal) = cause { signal } else { 0 });
-        if request(resume, tid, signal).is_ok() && resume != libc::PTRACE_DETACH {
-            self.tracees.insert(tid, tracee);
+        self.tracees.insert(tid, tracee);
+        if self.hold.includes(tid) {
+            self.hold.keep(tid, stopped, (resume, signal));
+        } else {
+            self.resume(tid, (resume, signal));
         }
         match cause {
             Cause::Control(signal) => Some(News::Control(signal)),
             // If it was detached, its parent hears of the stop in the usual way.
             Cause::GroupStop(signal) if resume == libc::PTRACE_LISTEN => Some(News::Stopped(signal)),
             _ => None,
+        }
+    }
+
+    fn resume(&mut self, tid: Pid, (way_on, signal): WayOn) {
+        if request(way_on, tid, signal).is_err() || way_on == libc::PTRACE_DETACH {
+            self.tracees.remove(&tid);
         }
     }
 

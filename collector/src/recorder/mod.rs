@@ -140,8 +140,12 @@ impl Recorder {
         self.tasks.books.catalog.clone()
     }
 
-    pub fn living_processes(&self) -> usize {
-        self.tasks.images.len()
+    pub fn experiment(&self) -> &Experiment {
+        &self.experiment
+    }
+
+    pub fn living_processes(&self) -> impl ExactSizeIterator<Item = Pid> {
+        self.tasks.images.keys().copied()
     }
 
     pub fn scope(&self) -> &Scope {

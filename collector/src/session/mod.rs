@@ -17,15 +17,18 @@ use crate::api::{Api, Request};
 use crate::clock::{Clock, MICROSECOND, MILLISECOND, SECOND, Timer};
 use crate::message::say;
 use crate::options::Settings;
+use crate::options::values::signal_name;
 use crate::probe::{News, Prober};
 use crate::procfs::{Pid, Stat};
 use crate::recorder::Summary;
+use crate::snapshot::When;
 use crate::target::signals::{Inbox, Received, Relay};
 
 /// A running thread stops within microseconds. If we slept meanwhile, it would wait for us to wake.
 const SPIN: u64 = 60 * MICROSECOND;
 /// How long to wait for a thread that is blocked in a transfer, or cannot be stopped.
 const PATIENCE: u64 = SECOND;
+const NAP: Duration = Duration::from_nanos(MILLISECOND / 10);
 
 enum Target {
     /// Our child, for whose signals and exit status we stand.
@@ -50,6 +53,8 @@ struct Session<'a> {
     /// Paused by `-y` or the API. `-t` pauses on its own account.
     is_held: bool,
     sample_points: Timer,
+    /// Absent without a period, and while a snapshot is under way.
+    next_snapshot: Option<u64>,
 }
 
 impl Session<'_> {
@@ -80,11 +85,13 @@ impl Session<'_> {
         (outcome, self.summary.unwrap_or_else(|| Err(anyhow::anyhow!("nothing was recorded"))))
     }
 
-    /// The times at which `-t` and `-S` next act.
+    /// The times at which `-t`, `-S` and `--snapshot` next act.
     fn alarms(&self) -> impl Iterator<Item = u64> {
         let (window, now) = (self.settings.options.window.unwrap_or_default(), self.clock.now());
         let sample_point = self.settings.options.sample_period.0.map(|_| self.sample_points.deadline);
-        [Some(window.start).filter(|&start| start > now), window.end, sample_point].into_iter().flatten()
+        let snapshot = self.recording.as_ref().and_then(|recording| recording.snapshots.as_ref()?.deadline());
+        let start = Some(window.start).filter(|&start| start > now);
+        [start, window.end, sample_point, snapshot, self.next_snapshot].into_iter().flatten()
     }
 
     fn wait(&mut self) {
@@ -106,11 +113,16 @@ impl Session<'_> {
     /// Deals with all but the sampling itself.
     fn attend(&mut self) {
         self.inbox.take().into_iter().for_each(|signal| self.on_signal(signal));
-        for (request, _caller) in self.api.as_mut().map(Api::take).unwrap_or_default() {
+        for (request, caller) in self.api.as_mut().map(Api::take).unwrap_or_default() {
             match request {
                 Request::Pause | Request::Resume => self.hold(request == Request::Pause),
                 Request::Sample(label) => self.sample_point(&label),
                 Request::Terminate => self.end_recording(Outcome::LeftRunning),
+                Request::Snapshot(pid, occasion) => {
+                    if let Some(recording) = &mut self.recording {
+                        recording.snapshot(pid, occasion, Some(caller));
+                    }
+                }
             }
         }
         let (options, now) = (&self.settings.options, self.clock.now());
@@ -137,6 +149,20 @@ impl Session<'_> {
         }
         // Taking the signals may have swallowed the news of a child.
         self.reap();
+        self.tend_snapshots();
+    }
+
+    /// The period counts from the end of the last snapshot, so that the target always gets to run.
+    fn tend_snapshots(&mut self) {
+        let (Some(recording), now) = (&mut self.recording, self.clock.now()) else { return };
+        if self.next_snapshot.take_if(|time| now >= *time).is_some() {
+            recording.snapshot_all("periodic");
+        }
+        let Some(snapshots) = &mut recording.snapshots else { return };
+        snapshots.advance(&mut self.prober);
+        if self.next_snapshot.is_none() && snapshots.is_idle() {
+            self.next_snapshot = self.settings.snapshot_period().map(|period| now.saturating_add(period));
+        }
     }
 
     fn on_signal(&mut self, signal: Received) {
@@ -157,6 +183,8 @@ impl Session<'_> {
     fn on_control(&mut self, signal: i32) {
         if self.settings.options.sample_signal == Some(signal) {
             self.sample_point("signal");
+        } else if self.settings.snapshots.contains(&When::Signal(signal)) {
+            self.recording.iter_mut().for_each(|recording| recording.snapshot_all(&signal_name(signal)));
         } else {
             self.hold(!self.is_held);
         }
@@ -188,7 +216,7 @@ impl Session<'_> {
                     let is_alone = self
                         .recording
                         .as_ref()
-                        .is_none_or(|recording| recording.recorder.living_processes() <= 1);
+                        .is_none_or(|recording| recording.recorder.living_processes().len() <= 1);
                     relay.target_stopped(signal, is_alone && !self.prober.is_intercepting());
                 }
                 (News::Stopped(_), _) => {}
@@ -200,12 +228,29 @@ impl Session<'_> {
     fn await_probes(&mut self) {
         let deadline = self.clock.now() + PATIENCE;
         while self.prober.is_busy() && self.clock.now() < deadline {
-            std::thread::sleep(Duration::from_nanos(MILLISECOND / 10));
+            std::thread::sleep(NAP);
+            self.reap();
+        }
+    }
+
+    /// Completes the snapshot for which a process is stopped, and drops those that are queued.
+    fn await_snapshot(&mut self) {
+        while let Some(recording) = &mut self.recording
+            && let Some(snapshots) = &mut recording.snapshots
+        {
+            snapshots.cancel_orders();
+            snapshots.advance(&mut self.prober);
+            if !snapshots.holds_a_process() {
+                return;
+            }
+            let _ = recording.keep_up();
+            std::thread::sleep(NAP);
             self.reap();
         }
     }
 
     fn end_recording(&mut self, outcome: Outcome) {
+        self.await_snapshot();
         if self.recording.is_some() {
             self.await_probes();
         }

@@ -1,27 +1,67 @@
-//! The sampler and the tracer, as one.
+//! The sampler, the tracer and the snapshots, as one.
+
+use std::os::unix::net::UnixStream;
 
 use anyhow::Result;
 use erprof_format::Outcome;
 
 use crate::clock::Clock;
+use crate::destination::Rank;
 use crate::link::Desk;
+use crate::options::Settings;
+use crate::procfs::{Pid, Stat};
 use crate::recorder::{Recorder, Summary};
+use crate::snapshot::{Occasion, Order, Snapshots, When, Worker};
 use crate::trace::Tracer;
 
 pub struct Recording {
     pub recorder: Recorder,
+    /// Absent unless every block is traced.
+    pub snapshots: Option<Snapshots>,
     tracer: Tracer,
     desk: Desk,
     is_paused: bool,
 }
 
 impl Recording {
-    pub fn start(recorder: Recorder, mut tracer: Tracer, clock: Clock, is_paused: bool) -> Self {
+    pub fn start(recorder: Recorder, mut tracer: Tracer, clock: Clock, settings: &Settings) -> Self {
         let (desk, link) = Desk::open(&recorder, clock);
-        if let Err(cause) = tracer.start(link) {
+        let snapshots = tracer.start(link).and_then(|registry| {
+            let destination =
+                (recorder.experiment().clone(), Rank::from_environment().map(|rank| rank.number));
+            let at_exit = settings.snapshots.contains(&When::Exit);
+            let worker = registry
+                .map(|registry| Worker::new(destination, recorder.catalog(), clock, registry, at_exit));
+            Ok(worker.map(Snapshots::start).transpose()?)
+        });
+        let snapshots = snapshots.unwrap_or_else(|cause| {
             recorder.catalog().lock().notice(&format!("nothing was traced: {cause:#}"));
+            None
+        });
+        Self { recorder, snapshots, tracer, desk, is_paused: settings.starts_paused() }
+    }
+
+    /// Orders a snapshot of a process, unless `-F` leaves it out.
+    pub fn snapshot(&mut self, pid: Pid, occasion: Occasion, caller: Option<UnixStream>) {
+        let name = Stat::of_process(pid).unwrap_or_default().name;
+        match &mut self.snapshots {
+            Some(snapshots) if self.recorder.scope().includes(pid, &name) => {
+                snapshots.order(Order { pid, occasion, caller })
+            }
+            Some(_) => {}
+            None => self
+                .recorder
+                .catalog()
+                .lock()
+                .notice("the program asked for a heap snapshot, which takes `--snapshot api`"),
         }
-        Self { recorder, tracer, desk, is_paused }
+    }
+
+    /// Orders a snapshot of every process, the oldest first.
+    pub fn snapshot_all(&mut self, label: &str) {
+        let mut pids: Vec<Pid> = self.recorder.living_processes().collect();
+        pids.sort_unstable();
+        pids.into_iter().for_each(|pid| self.snapshot(pid, Occasion::Labelled(label.to_owned()), None));
     }
 
     /// Fails if the experiment cannot be written.
@@ -38,9 +78,12 @@ impl Recording {
     }
 
     pub fn finish(self, outcome: Outcome) -> Result<Summary> {
-        let Self { mut recorder, tracer, desk, .. } = self;
+        let Self { mut recorder, snapshots, tracer, desk, .. } = self;
         let end = std::thread::scope(|scope| {
-            scope.spawn(|| tracer.finish());
+            scope.spawn(|| {
+                snapshots.into_iter().for_each(Snapshots::finish);
+                tracer.finish();
+            });
             let end = recorder.stop(outcome);
             desk.answer_all(&mut recorder);
             end

@@ -221,10 +221,11 @@ impl<'a> Session<'a> {
             outcome: None,
             is_held: settings.options.toggle.is_some_and(|toggle| !toggle.starts_recording),
             sample_points: Timer { deadline: settings.options.sample_period.0.unwrap_or(0) },
+            next_snapshot: settings.snapshot_period(),
         })
     }
 
-    /// Has the signals of `-l` and `-y` come to us when they are sent to the target.
+    /// Has the signals of `-l`, `-y` and `--snapshot` come to us when they are sent to the target.
     fn intercept(&mut self, program: &Program) {
         let signals = self.settings.control_signals();
         if signals.is_empty() {
@@ -235,7 +236,7 @@ impl<'a> Session<'a> {
             .or_else(|| self.prober.intercept(self.pid, signals).err().map(|_| "ptrace is refused"));
         if let Some(obstacle) = obstacle {
             say(format!(
-                "the target cannot be traced for -l or -y, as {obstacle}; send the signal to process {}",
+                "the target cannot be traced for its signals, as {obstacle}; send the signal to process {}",
                 std::process::id()
             ));
         }
@@ -249,14 +250,15 @@ impl<'a> Session<'a> {
     ) -> Result<()> {
         say(format!("recording to {} (Process ID: {})", experiment.path().display(), self.pid));
         let recorder = Recorder::begin(experiment, writer, self.settings, start)?;
-        self.recording = Some(Recording::start(recorder, tracer, self.clock, self.settings.starts_paused()));
+        self.recording = Some(Recording::start(recorder, tracer, self.clock, self.settings));
         Ok(())
     }
 }
 
 /// `collect app`
-pub fn launch(App { options, trace, command }: App) -> Result<Ending> {
-    let settings = Settings::check(options)?;
+pub fn launch(App { options, trace, snapshots, command }: App) -> Result<Ending> {
+    let trace = trace.for_snapshots(&snapshots)?;
+    let settings = Settings::check(options, snapshots)?;
     let program =
         Program::find(command.first().context("name a program to run, as in: collect app ./a.out")?)?;
     let words = command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
@@ -303,7 +305,7 @@ pub fn launch(App { options, trace, command }: App) -> Result<Ending> {
 
 /// `collect pid`
 pub fn attach(Attach { options, pid }: Attach) -> Result<Ending> {
-    let settings = Settings::check(options)?;
+    let settings = Settings::check(options, Vec::new())?;
     let pid = procfs::process_of(pid).with_context(|| format!("there is no process {pid}"))?;
     let birth = Stat::of_process(pid).map_or(0, |stat| stat.birth);
     let command = std::fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();

@@ -32,7 +32,7 @@ pub struct Block {
 
 impl Block {
     #[inline]
-    fn event(&self) -> Event {
+    pub fn event(&self) -> Event {
         let Self { address, time, bytes, count, stack, thread, cpu } = *self;
         Event { time, thread, cpu, stack, values: [bytes, count.into(), address, 0] }
     }
@@ -72,7 +72,7 @@ pub struct Heap {
     dither: f64,
     queue: Vec<(Change, Block)>,
     live: Table<Block>,
-    /// For each thread, the block that it last passed to `realloc`.
+    /// For each thread, the block of its `realloc` in progress.
     resizing: FxHashMap<ThreadId, Block>,
     now: Level,
     peak: Level,
@@ -114,6 +114,9 @@ impl Heap {
             self.now.time = block.time.max(self.now.time + 1);
             match change {
                 Change::Allocate => {
+                    if !self.resizing.is_empty() {
+                        self.resizing.remove(&block.thread);
+                    }
                     let block = self.weigh(Block { time: self.now.time, ..block });
                     sink.put(Stream::Heap(Blocks::Allocated), block.event());
                     self.grow(block.bytes);
@@ -203,6 +206,13 @@ impl Heap {
         }
         self.grow(block.bytes);
         self.keep(block);
+    }
+
+    /// The live blocks. Until a `realloc` returns, the old block is the one that holds the data.
+    pub fn census(&mut self, sink: &mut Sink) -> Vec<Block> {
+        self.catch_up(sink);
+        let resizing = self.resizing.values().filter(|block| self.live.get(block.address).is_none());
+        self.live.items().chain(resizing).copied().collect()
     }
 
     /// Catches up, and adds to the curve if it is time to.

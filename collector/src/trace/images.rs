@@ -9,6 +9,7 @@ use erprof_trace_protocol::{self as protocol, Entry, Record};
 use rustc_hash::FxHashMap;
 
 use super::TraceOptions;
+use super::census::{Census, Question};
 use super::descriptors::Descriptors;
 use super::heap::{Block, Change, Heap};
 use super::launches::Launches;
@@ -83,6 +84,15 @@ impl Images {
         let image = self.slots_by_pid.remove(&pid).and_then(|slot| self.slots[slot].take());
         if let Some(heap) = image.and_then(|image| image.traced?.heap) {
             heap.close(&mut self.sink);
+        }
+    }
+
+    pub fn answer(&mut self, question: &Question) {
+        let image = self.slots_by_pid.get(&question.pid).and_then(|&slot| self.slots[slot].as_mut());
+        if let Some(Traced { process, heap: Some(heap), .. }) = image.and_then(|image| image.traced.as_mut())
+        {
+            let _ = question.caught_up.send(());
+            let _ = question.answer.send(Census { process: *process, blocks: heap.census(&mut self.sink) });
         }
     }
 

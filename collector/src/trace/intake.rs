@@ -7,9 +7,11 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::time::Duration;
 
+use crossbeam_channel::Receiver;
 use erprof_trace_protocol::arch::prefetch;
 use erprof_trace_protocol::{Entry, LANES, LOOK_AHEAD, Record, Region, Ring, futex};
 
+use super::census::Question;
 use super::images::{Author, Images};
 use super::shared;
 use crate::clock::{MICROSECOND, MILLISECOND, SECOND};
@@ -37,6 +39,7 @@ struct Reader {
 pub struct Intake {
     region: &'static Region,
     images: Images,
+    questions: Receiver<Question>,
     readers: Vec<Reader>,
     damaged: bool,
 }
@@ -49,8 +52,8 @@ impl Drop for Intake {
 }
 
 impl Intake {
-    pub fn new(region: &'static Region, images: Images) -> Self {
-        Self { region, images, readers: Vec::new(), damaged: false }
+    pub fn new(region: &'static Region, images: Images, questions: Receiver<Question>) -> Self {
+        Self { region, images, questions, readers: Vec::new(), damaged: false }
     }
 
     pub fn run(mut self, stop: &AtomicBool) {
@@ -61,6 +64,10 @@ impl Intake {
             asleep.store(1, SeqCst);
             if stop.load(SeqCst) {
                 return self.finish();
+            }
+            while let Ok(question) = self.questions.try_recv() {
+                self.pass(0);
+                self.images.answer(&question);
             }
             let words = if self.images.timebase.now() < next_sweep {
                 self.pass(CLOCK_SLACK)

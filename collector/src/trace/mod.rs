@@ -4,6 +4,7 @@
 //! hooks ─► lanes in shared memory ─► intake ─► images ─► sink ─► the recording
 //! ```
 
+mod census;
 mod descriptors;
 mod heap;
 mod images;
@@ -28,7 +29,9 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::thread::JoinHandle;
 
 use anyhow::{Context, Result};
+pub use census::{Census, Registry};
 use erprof_trace_protocol::{Settings, futex, variables};
+pub use heap::Block;
 pub use options::TraceOptions;
 
 use self::images::Images;
@@ -50,6 +53,7 @@ struct Preload {
     timebase: Timebase,
     target: Option<(Pid, PathBuf)>,
     stop: Arc<AtomicBool>,
+    has_paused: Arc<AtomicBool>,
     intake: Option<JoinHandle<()>>,
 }
 
@@ -64,6 +68,7 @@ impl Tracer {
             clock: timebase.clock,
             heap_interval: options.heap_interval(),
             io: options.io(),
+            snapshots: options.snapshots,
             wait_threshold: options.wait_threshold().map(|threshold| timebase.ticks(threshold)),
             pid_namespace: Path::new("/proc/self/ns/pid").metadata().map_or(0, |namespace| namespace.ino()),
         };
@@ -74,6 +79,7 @@ impl Tracer {
             timebase,
             target: None,
             stop: Arc::default(),
+            has_paused: Arc::default(),
             intake: None,
         })))
     }
@@ -101,22 +107,25 @@ impl Tracer {
         }
     }
 
-    /// Called just after the target's exec.
-    pub fn start(&mut self, link: Link) -> Result<()> {
-        let Some(preload) = &mut self.0 else { return Ok(()) };
+    /// Called just after the target's exec. Gives a registry if every block is traced.
+    pub fn start(&mut self, link: Link) -> Result<Option<Registry>> {
+        let Some(preload) = &mut self.0 else { return Ok(None) };
         let timebase = preload.timebase.counting_from(link.clock.origin);
         let mut images = Images::new(Sink::new(link, &preload.options), timebase, preload.options);
         if let Some((pid, program)) = preload.target.take() {
             images.launches.expect_target(pid, program, &images.sink);
         }
-        let (intake, stop) = (Intake::new(preload.shared.region, images), preload.stop.clone());
+        let (region, (questions, queue)) = (preload.shared.region, crossbeam_channel::unbounded());
+        let (intake, stop) = (Intake::new(region, images, queue), preload.stop.clone());
         preload.intake =
             Some(std::thread::Builder::new().name("trace intake".into()).spawn(move || intake.run(&stop))?);
-        Ok(())
+        let registry = Registry { questions, region, has_paused: preload.has_paused.clone() };
+        Ok((preload.options.heap_interval() == Some(0)).then_some(registry))
     }
 
     pub fn set_paused(&mut self, paused: bool) {
         if let Some(preload) = &self.0 {
+            preload.has_paused.fetch_or(paused, SeqCst);
             preload.shared.region.header.paused.store(paused.into(), SeqCst);
         }
     }
@@ -139,6 +148,12 @@ impl Drop for Preload {
         }
         shared::close(self.shared.region);
     }
+}
+
+/// Whether a mapped file is the library or the shared memory.
+pub fn is_own_file(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    name.contains("libcollect-preload") || name.starts_with("memfd:erprof")
 }
 
 /// A zombie counts, and is noticed when it has been reaped.

@@ -4,7 +4,11 @@ use std::hint::black_box;
 use std::sync::Mutex;
 use std::time::Instant;
 
+use anyhow::ensure;
+use erprof_trace_protocol::Snapshots;
+
 use crate::clock::MICROSECOND;
+use crate::snapshot::When;
 
 const DEFAULT_SAMPLE_BYTES: u64 = 512 << 10;
 const MAX_SAMPLE_BYTES: u64 = 1 << 30;
@@ -21,6 +25,8 @@ pub struct TraceOptions {
     /// Trace waits for locks: those over a threshold, or all calls
     #[arg(short = 's', value_name = "off|on|all|calibrate|MICROSECONDS[,n|j|nj]", value_parser = parse_waits, allow_hyphen_values = true)]
     waits: Option<Waits>,
+    #[arg(skip)]
+    pub(super) snapshots: Snapshots,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -95,6 +101,16 @@ fn calibrate() -> u64 {
 }
 
 impl TraceOptions {
+    /// With what these snapshots need.
+    pub fn for_snapshots(self, occasions: &[When]) -> anyhow::Result<Self> {
+        if occasions.is_empty() {
+            return Ok(self);
+        }
+        ensure!(matches!(self.heap, None | Some(Heap::Exact)), "--snapshot needs every block; leave out -H");
+        let snapshots = if occasions.contains(&When::Exit) { Snapshots::AtExit } else { Snapshots::On };
+        Ok(Self { heap: Some(Heap::Exact), snapshots, ..self })
+    }
+
     /// The mean bytes between heap samples, or 0 for every block.
     pub(super) fn heap_interval(&self) -> Option<u64> {
         match self.heap? {

@@ -52,10 +52,22 @@ fn heap(blocks: Blocks) -> Meaning {
             shown("heapleakbytes", "Bytes Leaked", Unit::Bytes, FIRST),
             shown("heapleakcnt", "Leaks", Unit::Count, SECOND),
         ],
+        Blocks::Lost => vec![
+            shown("heaplostbytes", "Bytes Lost", Unit::Bytes, FIRST),
+            hidden("heaplostcnt", "Lost Blocks", Unit::Count, SECOND),
+        ],
+        Blocks::Reachable => vec![
+            hidden("heapreachablebytes", "Bytes Still Reachable", Unit::Bytes, FIRST),
+            hidden("heapreachablecnt", "Blocks Still Reachable", Unit::Count, SECOND),
+        ],
         Blocks::AtPeak => vec![hidden("heappeakbytes", "Bytes at Peak", Unit::Bytes, FIRST)],
         Blocks::Temporary => vec![hidden("heaptempcnt", "Temporary Allocations", Unit::Count, SECOND)],
     };
-    let leaked: Reader = if blocks == Blocks::Leaked { |_, event| block_size(event) } else { |_, _| 0 };
+    let leaked: Reader = if matches!(blocks, Blocks::Leaked | Blocks::Lost | Blocks::Reachable) {
+        |_, event| block_size(event)
+    } else {
+        |_, _| 0
+    };
     let properties = vec![
         Property { name: "HTYPE", about: "0: an allocation", read: |_, _| 0 },
         Property { name: "HSIZE", about: "The block's size", read: |_, event| block_size(event) },

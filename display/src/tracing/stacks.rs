@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use anyhow::Result;
 use erprof_format::Unit;
 
-use super::{Family, HEAP, IO, JAVA, JAVA_NOTE, estimate_note};
+use super::{HEAP, IO, JAVA, JAVA_NOTE, estimate_note};
 use crate::analysis::{Analysis, Level};
 use crate::interner::Interner;
 use crate::profile::{Metric, TOTAL};
@@ -27,37 +27,46 @@ struct Listing<'a> {
     note: Option<String>,
 }
 
-fn blocks(
-    analysis: &Analysis,
-    settings: &Settings,
-    (family, first): (&Family, usize),
-    nouns: [&str; 2],
-    bytes: &str,
-    note: Option<String>,
-) -> Result<Table> {
-    let metrics = family.summed(analysis, settings)?;
-    let column = |metric, name: &str| (metric, name.to_owned(), format!("Total {name}"));
-    let columns = vec![column(metrics[first + 1], "Instances"), column(metrics[first], bytes)];
-    list(analysis, settings, Listing { nouns, columns, order: vec![metrics[first]], note })
+fn blocks<'a>(analysis: &Analysis, metrics: &[usize], nouns: [&'a str; 2], bytes: &str) -> Listing<'a> {
+    let columns = vec![column(metrics[1], "Instances"), column(metrics[0], bytes)];
+    Listing { nouns, columns, order: vec![metrics[0]], note: estimate_note(&analysis.dataset) }
+}
+
+fn column(metric: usize, name: &str) -> (usize, String, String) {
+    (metric, name.to_owned(), format!("Total {name}"))
 }
 
 pub fn allocations(analysis: &Analysis, settings: &Settings) -> Result<Table> {
-    blocks(analysis, settings, (&HEAP, 0), ALLOCATIONS, "Bytes Allocated", estimate_note(&analysis.dataset))
+    let metrics = HEAP.summed(analysis, settings)?;
+    list(analysis, settings, blocks(analysis, &metrics, ALLOCATIONS, "Bytes Allocated"))
 }
 
 pub fn java_allocations(analysis: &Analysis, settings: &Settings) -> Result<Table> {
-    blocks(analysis, settings, (&JAVA, 0), ALLOCATIONS, "Bytes Allocated", Some(JAVA_NOTE.into()))
+    let listing = blocks(analysis, &JAVA.summed(analysis, settings)?, ALLOCATIONS, "Bytes Allocated");
+    list(analysis, settings, Listing { note: Some(JAVA_NOTE.into()), ..listing })
 }
 
+/// With a snapshot at exit, the stacks that lost the most come first.
 pub fn leaks(analysis: &Analysis, settings: &Settings) -> Result<Table> {
-    blocks(
-        analysis,
-        settings,
-        (&HEAP, 2),
-        ["Leak", "Leaks"],
-        "Bytes Leaked",
-        estimate_note(&analysis.dataset),
-    )
+    let metrics = HEAP.summed(analysis, settings)?;
+    let mut listing = blocks(analysis, &metrics[2..], ["Leak", "Leaks"], "Bytes Leaked");
+    let schema = &analysis.dataset.schema;
+    if let [Some(lost), Some(reachable)] =
+        ["heaplostbytes", "heapreachablebytes"].map(|name| schema.position(name))
+    {
+        listing.columns.extend([lost, reachable].map(|metric| column(metric, &schema.metrics[metric].title)));
+        listing.order = vec![lost];
+        let total = |metric| {
+            anyhow::Ok(
+                analysis.profile()?.samples(metric, schema.runs()).map(|sample| sample.value).sum::<u64>(),
+            )
+        };
+        let unjudged = total(metrics[2])?.saturating_sub(total(lost)? + total(reachable)?);
+        listing.note = (unjudged > 0).then(|| {
+            format!("{unjudged} bytes are neither lost nor reachable: their process had no snapshot at exit")
+        });
+    }
+    list(analysis, settings, listing)
 }
 
 /// Stacks in the order of the sort metric if that is among `metrics`, or else of `order`.
@@ -107,7 +116,7 @@ fn list(analysis: &Analysis, settings: &Settings, listing: Listing) -> Result<Ta
     let weights: Vec<_> = metrics.iter().map(|&metric| profile.weights(metric, schema.runs())).collect();
     let rank = |stack: usize| {
         let counted = metrics.iter().zip(&weights).filter(|(metric, _)| order.contains(metric));
-        Reverse(counted.map(|(_, weights)| u128::from(weights[stack])).sum::<u128>())
+        Reverse((counted.map(|(_, weights)| u128::from(weights[stack])).sum::<u128>(), weights[1][stack]))
     };
     let mut stacks: Vec<_> =
         profile.tree.frames().filter(|&stack| weights.iter().any(|weights| weights[stack] != 0)).collect();

@@ -5,13 +5,14 @@ use core::mem::MaybeUninit;
 use core::sync::atomic::AtomicBool;
 use core::sync::atomic::Ordering::{Acquire, SeqCst};
 
-use erprof_trace_protocol::{Record, Release};
+use erprof_trace_protocol::{Record, Release, Snapshots};
 
 use crate::arch::{self, PAGE};
 use crate::hook::{Call, Family, invoke};
 use crate::recorder::with_recorder;
 use crate::sampling::SAMPLED;
 use crate::session::{self, Session};
+use crate::snapshots;
 
 hooks! { Heap, fronted;
     malloc => |call| allocate(call, call.argument(0), || call.forward());
@@ -24,7 +25,7 @@ hooks! { Heap, fronted;
 
 hooks! { Heap, plain;
     valloc => |call| allocate(call, call.argument(0), || call.forward());
-    calloc => |call| allocate(call, call.argument(0).saturating_mul(call.argument(1)), || call.forward());
+    calloc => |call| track(call, call.argument(0).saturating_mul(call.argument(1)), || call.forward());
     memalign | aligned_alloc => |call| allocate(call, call.argument(1), || call.forward());
     pvalloc => |call| allocate(call, call.argument(0).div_ceil(PAGE).saturating_mul(PAGE), || call.forward());
     posix_memalign => |call| {
@@ -40,9 +41,20 @@ hooks! { Heap, plain;
     free_sized | free_aligned_sized => deallocate;
 }
 
-/// Runs `real`, and records the block that it returns.
+/// Runs `real`, and records the new block that it returns.
 #[inline(always)]
 pub fn allocate(call: Call<'_>, size: usize, real: impl FnOnce() -> usize) -> usize {
+    let block = track(call, size, real);
+    if block != 0 && session::get().is_some_and(|session| session.settings.snapshots != Snapshots::Off) {
+        // SAFETY: it has just been allocated.
+        unsafe { snapshots::clear(block, size) };
+    }
+    block
+}
+
+/// The same, for a block whose contents count.
+#[inline(always)]
+fn track(call: Call<'_>, size: usize, real: impl FnOnce() -> usize) -> usize {
     let local = arch::local();
     let (earlier, progress) = (local.last_block.replace(0), local.sampler.progress());
     let block = real();
@@ -108,7 +120,8 @@ pub fn deallocate(call: Call<'_>) -> usize {
 fn resize(call: Call<'_>, size: usize) -> usize {
     let old = call.argument(0);
     let released = release(old, size != 0);
-    let block = allocate(call, size, || call.forward());
+    let block =
+        if old == 0 { allocate(call, size, || call.forward()) } else { track(call, size, || call.forward()) };
     if let Some(session) = released.filter(|_| block == 0 && size != 0) {
         if session.settings.heap_interval != Some(0) {
             SAMPLED.insert(old);

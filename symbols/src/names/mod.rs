@@ -26,13 +26,17 @@ const CLONE_WORDS: [&str; 12] = [
     "argprom",
 ];
 
+/// A symbol as people read it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Names {
+pub struct Names {
+    /// With parameters and template arguments.
     pub long: String,
+    /// Without them.
     pub short: String,
 }
 
 impl Names {
+    /// For a name that has only one form.
     pub fn plain(name: &str) -> Self {
         Self { long: name.to_owned(), short: name.to_owned() }
     }
@@ -77,7 +81,7 @@ impl Names {
         }
     }
 
-    pub fn with_suffix(self, suffix: &str) -> Self {
+    pub(crate) fn with_suffix(self, suffix: &str) -> Self {
         Self { long: self.long + suffix, short: self.short + suffix }
     }
 }
