@@ -49,7 +49,7 @@ pub struct SnapshotBlock {
 }
 
 /// Where a pointer from outside the heap lay.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum RootKind {
     /// In a global variable.
     Global,
@@ -98,16 +98,26 @@ pub struct Snapshot {
     pub roots: Vec<SnapshotRoot>,
 }
 
+/// A chunk of a stored [`Snapshot`]: the next items of one of its tables.
 #[derive(Serialize, Deserialize)]
-enum Piece {
+pub enum SnapshotPiece {
+    /// The first.
     Heading(SnapshotHeading),
+    /// Of [`Snapshot::types`].
     Types(Vec<String>),
+    /// Of [`Snapshot::blocks`].
     Blocks(Vec<SnapshotBlock>),
+    /// Of [`Snapshot::references`].
     References(Vec<u32>),
+    /// Of [`Snapshot::origins`].
     Origins(Vec<RootOrigin>),
+    /// Of [`Snapshot::roots`].
     Roots(Vec<SnapshotRoot>),
+    /// The last.
     End,
 }
+
+use SnapshotPiece as Piece;
 
 impl Snapshot {
     fn pieces(&self) -> impl Iterator<Item = Piece> {
@@ -119,23 +129,47 @@ impl Snapshot {
             .chain(self.roots.chunks(BATCH).map(|batch| Piece::Roots(batch.into())))
             .chain([Piece::End])
     }
+}
 
-    /// Whether every index is in range.
-    fn fits(&self, recording: &Recording) -> bool {
-        let is_block = |&block: &u32| (block as usize) < self.blocks.len();
-        let is_defined = |block: &SnapshotBlock| {
-            block.stack.index() < recording.stacks.len()
-                && block.dynamic_type.is_none_or(|index| (index as usize) < self.types.len())
-        };
-        self.heading.process.index() < recording.processes.len()
-            && self.blocks.iter().all(is_defined)
-            && self.blocks.iter().map(|block| block.references as usize).sum::<usize>()
-                == self.references.len()
-            && self.references.iter().all(is_block)
-            && self
-                .roots
-                .iter()
-                .all(|root| is_block(&root.block) && (root.origin as usize) < self.origins.len())
+/// What has been read of a snapshot, so that each further index can be checked.
+#[derive(Default)]
+struct Seen {
+    types: usize,
+    origins: usize,
+    blocks: u64,
+    /// Those that the blocks claim, less those that have come.
+    references_due: u64,
+}
+
+impl Seen {
+    fn accept(&mut self, piece: &Piece, heading: &SnapshotHeading, recording: &Recording) -> Option<()> {
+        let is_block = |&block: &u32| u64::from(block) < heading.blocks;
+        match piece {
+            Piece::Heading(_) => return None,
+            Piece::Types(batch) => self.types += batch.len(),
+            Piece::Origins(batch) => self.origins += batch.len(),
+            Piece::Blocks(batch) => {
+                let is_defined = |block: &SnapshotBlock| {
+                    block.stack.index() < recording.stacks.len()
+                        && block.dynamic_type.is_none_or(|index| (index as usize) < self.types)
+                };
+                batch.iter().all(is_defined).then_some(())?;
+                self.blocks += batch.len() as u64;
+                let claimed = batch.iter().map(|block| u64::from(block.references)).sum();
+                self.references_due = self.references_due.checked_add(claimed)?;
+            }
+            Piece::References(batch) => {
+                batch.iter().all(is_block).then_some(())?;
+                self.references_due = self.references_due.checked_sub(batch.len() as u64)?;
+            }
+            Piece::Roots(batch) => {
+                let fits =
+                    |root: &SnapshotRoot| is_block(&root.block) && (root.origin as usize) < self.origins;
+                batch.iter().all(fits).then_some(())?;
+            }
+            Piece::End => (self.blocks == heading.blocks && self.references_due == 0).then_some(())?,
+        }
+        Some(())
     }
 }
 
@@ -173,38 +207,43 @@ impl SnapshotFile {
         (1..).map(move |number| numbered(&stem, number)).take_while(|path| path.exists()).map(Self)
     }
 
-    fn pieces<T>(&self, read: impl FnOnce(&mut dyn Iterator<Item = Piece>) -> Option<T>) -> Result<T, Error> {
+    /// Hands `read` the heading and the pieces after it.
+    fn open<T>(
+        &self,
+        recording: &Recording,
+        read: impl FnOnce(SnapshotHeading, &mut dyn Iterator<Item = Piece>) -> Option<T>,
+    ) -> Result<T, Error> {
         let file = Medium::File(open_regular(&self.0).map_err(Error::at(&self.0))?);
-        read(
-            &mut chunk::spans(&file, file.length())
-                .map_while(|span| codec::decode(&mut &span.read(&file)?[..])),
-        )
-        .ok_or_else(|| Error::Damaged(self.0.clone(), "it is cut or altered"))
-    }
-
-    /// Reads only its heading.
-    pub fn heading(&self) -> Result<SnapshotHeading, Error> {
-        self.pieces(|pieces| match pieces.next()? {
-            Piece::Heading(heading) => Some(heading),
+        let mut pieces =
+            chunk::spans(&file, file.length()).map_while(|span| codec::decode(&mut &span.read(&file)?[..]));
+        let outcome = match pieces.next() {
+            Some(Piece::Heading(heading)) if heading.process.index() < recording.processes.len() => {
+                read(heading, &mut pieces)
+            }
             _ => None,
-        })
+        };
+        outcome.ok_or_else(|| Error::Damaged(self.0.clone(), "it is cut or altered"))
     }
 
-    /// Reads it all. Every index in it is valid, in itself or in `recording`.
-    pub fn read(&self, recording: &Recording) -> Result<Snapshot, Error> {
-        self.pieces(|pieces| {
-            let mut snapshot = Snapshot::default();
-            loop {
-                match pieces.next()? {
-                    Piece::Heading(heading) => snapshot.heading = heading,
-                    Piece::Types(batch) => snapshot.types.extend(batch),
-                    Piece::Blocks(batch) => snapshot.blocks.extend(batch),
-                    Piece::References(batch) => snapshot.references.extend(batch),
-                    Piece::Origins(batch) => snapshot.origins.extend(batch),
-                    Piece::Roots(batch) => snapshot.roots.extend(batch),
-                    Piece::End => return snapshot.fits(recording).then_some(snapshot),
+    /// Reads only its heading, whose process is in `recording`.
+    pub fn heading(&self, recording: &Recording) -> Result<SnapshotHeading, Error> {
+        self.open(recording, |heading, _| Some(heading))
+    }
+
+    /// Reads it without keeping it. If that succeeds, every index was valid, in itself or in
+    /// `recording`. A type or an origin comes before what refers to it.
+    pub fn scan(&self, recording: &Recording, mut take: impl FnMut(Piece)) -> Result<(), Error> {
+        self.open(recording, |heading, pieces| {
+            let mut seen = Seen::default();
+            take(Piece::Heading(heading.clone()));
+            for piece in pieces {
+                seen.accept(&piece, &heading, recording)?;
+                match piece {
+                    Piece::End => return Some(()),
+                    piece => take(piece),
                 }
             }
+            None
         })
     }
 }

@@ -1,0 +1,121 @@
+//! The snapshots in a log of Mono's profiler: the MLPD format, data version 17.
+
+mod addresses;
+mod events;
+mod identity;
+mod log;
+mod snapshot;
+mod survey;
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, BufWriter, ErrorKind, Read, Write};
+
+use anyhow::{Context, Result, ensure};
+use flate2::bufread::MultiGzDecoder;
+
+pub use log::Storage;
+use log::{Fault, Log};
+use survey::{Shot, Survey};
+
+use crate::{Allocations, Heap, ObjectId, Objects, References, Source, Summary};
+
+const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
+const COPY_BYTES: usize = 1 << 20;
+
+/// A file that holds a log, of any version, and perhaps gzipped.
+pub struct LogFile {
+    file: File,
+    /// The start of the log, and the rest.
+    start: Vec<u8>,
+    rest: Box<dyn Read>,
+    is_plain: bool,
+}
+
+impl LogFile {
+    /// Reads no more than the start of a file, and gives nothing if it is something else.
+    pub fn recognise(file: File) -> io::Result<Option<Self>> {
+        let mut reader = BufReader::new(file.try_clone()?);
+        let is_gzipped = reader.fill_buf()?.starts_with(&GZIP_MAGIC);
+        let mut rest: Box<dyn Read> =
+            if is_gzipped { Box::new(MultiGzDecoder::new(reader)) } else { Box::new(reader) };
+        let mut start = Vec::new();
+        // A gzip stream that breaks this early is known by whatever it gave.
+        let _ = rest.by_ref().take(log::FIXED_HEADER_BYTES as u64).read_to_end(&mut start);
+        let is_plain = !is_gzipped && file.metadata()?.is_file();
+        Ok(log::is_log(&start).then_some(Self { file, start, rest, is_plain }))
+    }
+
+    /// Finds its snapshots. A gzipped log or a pipe is first copied to a temporary file.
+    pub fn open(self) -> Result<Heap> {
+        log::check_version(&self.start)?;
+        if self.is_plain {
+            return open(self.file);
+        }
+        let unpack = || -> io::Result<_> {
+            let mut copy = BufWriter::with_capacity(COPY_BYTES, tempfile::tempfile()?);
+            let is_cut = match io::copy(&mut self.start.chain(self.rest), &mut copy) {
+                Err(cause) if cause.kind() == ErrorKind::UnexpectedEof => true,
+                outcome => outcome.map(|_| false)?,
+            };
+            copy.flush()?;
+            Ok((copy.into_parts().0, is_cut))
+        };
+        let (copy, is_cut) =
+            unpack().with_context(|| format!("cannot unpack it into {:?}", std::env::temp_dir()))?;
+        let mut log = Log::open(Box::new(copy))?;
+        log.fault = log.fault.or(is_cut.then_some(Fault::Truncated));
+        survey(log)
+    }
+}
+
+/// Finds the snapshots in a log that is not gzipped.
+pub fn open(storage: impl Storage + 'static) -> Result<Heap> {
+    survey(Log::open(Box::new(storage))?)
+}
+
+fn survey(log: Log) -> Result<Heap> {
+    let mut survey = Survey::of(&log)?;
+    let summary = |shot: &mut Shot| Summary {
+        time: shot.period.start().saturating_sub(log.start_time),
+        process: 0,
+        process_name: format!("mono ({})", log.pid),
+        trigger: "collection".into(),
+        pause: shot.period.end() - shot.period.start(),
+        total: shot.total,
+        census: Some(std::mem::take(&mut shot.census)),
+    };
+    let summaries = survey.shots.iter_mut().map(summary).collect();
+    let (warnings, has_moves) = (std::mem::take(&mut survey.warnings), survey.has_moves);
+    let mut heap = Heap::new(summaries, Mono { log, survey });
+    heap.warnings = warnings;
+    heap.identity_warning = (!has_moves)
+        .then_some("the log holds no moves, so snapshots are compared by address only; record with `gcmove`");
+    Ok(heap)
+}
+
+struct Mono {
+    log: Log,
+    survey: Survey,
+}
+
+impl Source for Mono {
+    fn objects(&self, snapshot: usize) -> Result<Objects> {
+        self.read_objects(snapshot)
+    }
+
+    fn references(&self, snapshot: usize, objects: &Objects) -> Result<References> {
+        self.read_references(snapshot, objects)
+    }
+
+    fn allocations(&self, snapshot: usize, objects: &Objects) -> Result<Allocations> {
+        ensure!(
+            self.survey.has_stacks,
+            "the log holds no allocation stacks; record with `mono --profile=log:heapshot,alloc`"
+        );
+        self.find_allocations(snapshot, objects)
+    }
+
+    fn counterparts(&self, earlier: (usize, &Objects), later: (usize, &Objects)) -> Result<Vec<ObjectId>> {
+        self.follow(earlier, later)
+    }
+}
