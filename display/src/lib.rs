@@ -73,12 +73,12 @@ pub fn main(mut arguments: Vec<OsString>) -> ExitCode {
     let has_commands = matches!(tool, Some("text" | "src" | "heap" | "pprof"));
     let commands = if has_commands { arguments.split_off(1) } else { Vec::new() };
     let outcome = match Tool::try_parse_from(arguments) {
-        Ok(Tool::Text) => text::run(commands),
+        Ok(Tool::Text) => text::run::<text::Session>(commands),
         Ok(Tool::Src) => text::src::run(commands).map(|()| ExitCode::SUCCESS),
         Ok(Tool::Check(options)) => check::run(&options),
         Ok(Tool::Export(options)) => export::run(&options).map(|()| ExitCode::SUCCESS),
         Ok(Tool::Pprof) => pprof::run("display pprof", commands),
-        Ok(Tool::Heap) => heap::run(commands),
+        Ok(Tool::Heap) => text::run::<heap::Session>(commands),
         Ok(Tool::Gui(options)) => web::serve(&options).map(|()| ExitCode::SUCCESS),
         Ok(Tool::Html(options)) => web::write_report(&options).map(|()| ExitCode::SUCCESS),
         Err(usage) => messages::usage(&usage),

@@ -1,10 +1,16 @@
-//! `display heap`: explores heap snapshots.
+//! Heap snapshots. An [`Explorer`] takes names as users give them and answers with tables; the
+//! [`Session`] of `display heap` and the browser are its two front ends.
 
-use std::ffi::OsString;
-use std::process::ExitCode;
+mod classes;
+mod commands;
+mod explorer;
+mod input;
+mod names;
+mod objects;
+mod report;
+mod trees;
 
-use anyhow::{Result, bail};
-
-pub fn run(_: Vec<OsString>) -> Result<ExitCode> {
-    bail!("`display heap` is not built yet")
-}
+pub use commands::Session;
+pub use explorer::{Explorer, Filter, View};
+#[allow(unused_imports)]
+pub use input::is_mono_log;

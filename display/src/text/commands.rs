@@ -1,38 +1,19 @@
 //! The table of commands. The command line, scripts, the prompt, help and completion all read it.
 
-use super::command::{self, Action, Command};
-use super::session::Session;
-use super::{choose, configure, filters, script};
+use super::command::{Action, Command, change, report, setting};
+use super::{choose, configure, control, filters};
 use crate::filter::Selectable::{Cpu, Rank, Sample, Thread};
 use crate::settings::{Visibility, percentage};
-use crate::table::{Cell, Layout, Row, Table};
 use crate::views::lists::{Grain, list, summary};
 use crate::views::{calls, catalog, disasm, experiments, index, source};
 use crate::{java, pruning, tracing};
 
-type Run<T> = fn(&mut Session, &[String]) -> anyhow::Result<T>;
+pub const USAGE: &str = "\
+Usage: display text [-COMMAND [ARGUMENT...]]... INPUT...
 
-const fn report(
-    names: &'static str,
-    parameters: &'static str,
-    about: &'static str,
-    run: Run<Table>,
-) -> Command {
-    Command::new(names, parameters, about, Action::Report(run))
-}
-
-const fn change(names: &'static str, parameters: &'static str, about: &'static str, run: Run<()>) -> Command {
-    Command::new(names, parameters, about, Action::Change(run))
-}
-
-const fn setting(
-    names: &'static str,
-    parameters: &'static str,
-    about: &'static str,
-    run: Run<()>,
-) -> Command {
-    change(names, parameters, about, run).setting()
-}
+Reports on experiments (NAME.er) and groups of them (NAME.erg). Commands run from left to right.
+Without any, or at a lone `-`, they are read from the standard input. A unique prefix will do for
+a name. Those marked * may stand in .erprof.rc.";
 
 const fn relic(names: &'static str, parameters: &'static str) -> Command {
     Command::new(names, parameters, "", Action::Relic).setting()
@@ -56,7 +37,7 @@ pub const SECTIONS: &[(&str, &[Command])] = &[
     ("Stacks by name", pruning::COMMANDS),
     ("Load objects and sources", OBJECTS),
     ("Experiments", EXPERIMENTS),
-    ("Output and control", CONTROL),
+    ("Output and control", &control::commands()),
 ];
 
 #[rustfmt::skip]
@@ -178,29 +159,9 @@ const EXPERIMENTS: &[Command] = &[
 ];
 
 #[rustfmt::skip]
-const CONTROL: &[Command] = &[
-    setting("printmode", "MODE", "text, csv, json, html, or a separator character", configure::print_mode),
-    change("outfile", "FILE", "Write what follows to a file; - is the standard output", |s, words| s.redirect(words[0].as_ref(), false)),
-    change("appendfile", "FILE", "Append what follows to a file", |s, words| s.redirect(words[0].as_ref(), true)),
-    change("script", "FILE", "Run the commands in a file", |session, words| script::run_file(session, words[0].as_ref())),
-    change("help", "", "List the commands", |session, _| session.print("help", &command::help())),
-    change("version", "", "Show the version", |session, _| session.print("version", &version())),
-    change("quit exit", "", "End, leaving any further commands undone", |session, _| {
-        session.has_quit = true;
-        Ok(())
-    }),
-];
-
-#[rustfmt::skip]
 pub const RELICS: &[Command] = &[
     relic("scc", "SPEC"), relic("dcc", "SPEC"), relic("cc", "SPEC"), relic("preload_libdirs", "FOLDERS"),
     relic("dsummary", "[ID]"), relic("deadlocks", ""), relic("ifreq", ""), relic("procstats", ""),
     relic("cmetric_list gmetric_list", ""), relic("indx_metric_list", ""), relic("xhelp", ""),
     relic("dprofile", ""), relic("dheap", ""), relic("dsync", ""), relic("dhwc", ""), relic("dio", ""), relic("dgc", ""),
 ];
-
-fn version() -> Table {
-    let version = env!("CARGO_PKG_VERSION");
-    let rows = vec![Row::item([Cell::text(version)])];
-    Table { rows, ..Table::new(Layout::Prose(vec![format!("display {version}")]), &["Version"]) }
-}

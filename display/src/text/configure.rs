@@ -9,7 +9,6 @@ use crate::java::ViewMode;
 use crate::keywords::{self, Sort};
 use crate::messages::suggestion;
 use crate::profile::Schema;
-use crate::render::Mode;
 use crate::settings::{Compare, IndexView, NameForm, Settings, Visibility};
 use crate::views::catalog::{current_metrics, current_sort};
 
@@ -37,7 +36,7 @@ impl Preferences {
 }
 
 /// The value that a word stands for, in any letter case.
-fn one_of<T: Copy>(what: &str, word: &str, choices: &[(&str, T)]) -> Result<T> {
+pub fn one_of<T: Copy>(what: &str, word: &str, choices: &[(&str, T)]) -> Result<T> {
     let names: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
     let found = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(word));
     found
@@ -82,12 +81,7 @@ pub fn default_sort(session: &mut Session, words: &[String]) -> Result<()> {
 }
 
 pub fn limit(session: &mut Session, words: &[String]) -> Result<()> {
-    let limit = words[0]
-        .parse()
-        .ok()
-        .with_context(|| format!("`limit` needs a number of rows, not `{}`", words[0]))?;
-    session.settings.limit = if limit == 0 { usize::MAX } else { limit };
-    session.acknowledge(&format!("Print limit set to {limit}"));
+    session.settings.limit = session.console.read_limit(&words[0])?;
     Ok(())
 }
 
@@ -112,17 +106,6 @@ pub fn view_mode(session: &mut Session, words: &[String]) -> Result<()> {
     Ok(())
 }
 
-pub fn print_mode(session: &mut Session, words: &[String]) -> Result<()> {
-    let modes = [("text", Mode::Text), ("csv", Mode::Csv), ("json", Mode::Json), ("html", Mode::Html)];
-    session.printer.mode = match *words[0].as_bytes() {
-        [b'"' | b'\n' | b'\r'] => bail!("a quote or a line break cannot separate fields"),
-        [separator] => Mode::Delimited(separator),
-        _ => one_of("print mode", &words[0], &modes)
-            .map_err(|error| anyhow::anyhow!("{error}, or one character"))?,
-    };
-    Ok(())
-}
-
 pub fn define_index_view(session: &mut Session, words: &[String]) -> Result<()> {
     let view = IndexView { name: words[0].clone(), expression: words[1].clone() };
     let name = &view.name;
@@ -136,7 +119,7 @@ pub fn define_index_view(session: &mut Session, words: &[String]) -> Result<()> 
     let mut taken =
         ATTRIBUTES.iter().map(|attribute| attribute.name).chain(defined.iter().map(|view| &*view.name));
     ensure!(!taken.any(|taken| taken.eq_ignore_ascii_case(name)), "`{name}` is already defined");
-    if !session.is_starting {
+    if !session.console.is_starting {
         Expression::parse(&view.expression, &session.analysis, &session.settings)?;
     }
     session.settings.index_views.push(view);
@@ -158,7 +141,7 @@ pub fn objects(
             loaded().find(|own| *own == name).or_else(|| loaded().find(|own| own.eq_ignore_ascii_case(name)));
         match found {
             None if name.eq_ignore_ascii_case("all") => rules.push((None, visibility)),
-            None if !session.is_starting => {
+            None if !session.console.is_starting => {
                 bail!("there is no load object `{word}`{}", suggestion(name, loaded()))
             }
             _ => rules.push((Some(found.unwrap_or(name).to_owned()), visibility)),

@@ -81,8 +81,8 @@ pub fn select(session: &mut Session, kind: Selectable, words: &[String]) -> Resu
         session.acknowledge(&format!("The selection replaces the filter \"{replaced}\""));
     }
     apply(session)?;
-    if session.printer.mode == Mode::Text {
-        session.print("selection", &list(session, kind))?;
+    if session.console.printer.mode == Mode::Text {
+        session.console.print("selection", &list(session, kind))?;
     }
     Ok(())
 }

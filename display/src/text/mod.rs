@@ -1,14 +1,17 @@
-//! `display text`: commands from the command line, from scripts and from a prompt.
+//! Commands from the command line, from scripts and from a prompt, for any [`Tool`]. That of
+//! `display text` is the [`Session`].
 
 mod choose;
 mod command;
 mod commands;
 pub mod configure;
+pub mod control;
 mod filters;
 mod prompt;
 mod script;
 mod session;
 pub mod src;
+mod tool;
 
 use std::ffi::OsString;
 use std::iter::Peekable;
@@ -18,19 +21,20 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-pub use command::{Action, Command};
-use session::Session;
-
-use crate::load::Dataset;
+pub use command::{Action, Command, change, report};
+pub use control::Console;
+pub use session::Session;
+pub use tool::Tool;
 
 /// One thing to do, in the order of the command line.
-enum Task {
-    Run(&'static Command, Vec<String>),
+enum Task<T: Tool> {
+    Run(&'static Command<T>, Vec<String>),
     Prompt,
 }
 
-pub fn run(arguments: Vec<OsString>) -> Result<ExitCode> {
-    let (mut tasks, inputs) = parse(arguments)?;
+/// Runs a tool's command line.
+pub fn run<T: Tool>(arguments: Vec<OsString>) -> Result<ExitCode> {
+    let (mut tasks, inputs) = parse::<T>(arguments)?;
     let named = |wanted: &'static str| {
         tasks.iter().filter_map(move |task| match task {
             Task::Run(command, words) if command.name() == wanted => Some(words),
@@ -38,32 +42,30 @@ pub fn run(arguments: Vec<OsString>) -> Result<ExitCode> {
         })
     };
     let scripts: Vec<PathBuf> = named("script").flatten().map(PathBuf::from).collect();
-    if let Some(answer) = ["help", "version"].into_iter().find(|name| named(name).next().is_some()) {
-        return Session::new(Dataset::default()).run(command::find(answer)?, &[]).map(|()| ExitCode::SUCCESS);
+    for (name, answer) in [("help", command::help::<T> as fn() -> _), ("version", control::version)] {
+        if named(name).next().is_some() {
+            return Console::new().print(name, &answer()).map(|()| ExitCode::SUCCESS);
+        }
     }
     if tasks.is_empty() {
-        ensure!(
-            !inputs.is_empty(),
-            "name an experiment, as in `display text -functions test.1.er`; see --help"
-        );
+        ensure!(!inputs.is_empty(), T::NO_INPUT);
         tasks.push(Task::Prompt);
     }
-    let mut session = Session::new(Dataset::open(&inputs)?);
-    session.protected = scripts;
-    script::read_rc_files(&mut session)?;
+    let mut tool = T::open(&inputs)?;
+    tool.console().protected.extend(scripts);
     for task in tasks {
         match task {
-            _ if session.has_quit => break,
-            Task::Run(command, words) => session.run_in_batch(command, &words, None)?,
-            Task::Prompt => session = prompt::run(session)?,
+            _ if tool.console().has_quit => break,
+            Task::Run(command, words) => tool.run_in_batch(command, &words, None)?,
+            Task::Prompt => tool = prompt::run(tool)?,
         }
     }
     // The process is about to end, which frees the tables faster than dropping them does.
-    Ok(ManuallyDrop::new(session).status())
+    Ok(ManuallyDrop::new(tool).console().status())
 }
 
 /// Separates the commands, each with its arguments, from the experiments.
-fn parse(arguments: Vec<OsString>) -> Result<(Vec<Task>, Vec<PathBuf>)> {
+fn parse<T: Tool>(arguments: Vec<OsString>) -> Result<(Vec<Task<T>>, Vec<PathBuf>)> {
     let (mut tasks, mut inputs) = (Vec::new(), Vec::new());
     let mut arguments = arguments.into_iter().peekable();
     while let Some(argument) = arguments.next() {
@@ -85,7 +87,7 @@ fn parse(arguments: Vec<OsString>) -> Result<(Vec<Task>, Vec<PathBuf>)> {
 }
 
 fn take_arguments(
-    command: &Command,
+    command: &Command<impl Tool>,
     rest: &mut Peekable<impl Iterator<Item = OsString>>,
 ) -> Result<Vec<String>> {
     let mut words = Vec::new();

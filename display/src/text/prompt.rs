@@ -12,15 +12,13 @@ use rustyline::{Behavior, CompletionType, Config, Context, Editor};
 
 use super::command::{self, Command};
 use super::script;
-use super::session::Session;
-use crate::lookup::function_names;
+use super::tool::Tool;
 use crate::messages::{self, disturbs};
-use crate::views::index;
 
 const PROMPT: &str = "(erprof) ";
 const HISTORY_FILE: &str = ".erprof_history";
 
-pub fn run(mut session: Session) -> Result<Session> {
+pub fn run<T: Tool>(mut session: T) -> Result<T> {
     if !stdin().is_terminal() {
         script::run_lines(&mut session, "standard input", stdin().lines())?;
         return Ok(session);
@@ -30,15 +28,15 @@ pub fn run(mut session: Session) -> Result<Session> {
     Ok(session.into_inner())
 }
 
-fn converse(session: &RefCell<Session>) -> Result<()> {
+fn converse<T: Tool>(session: &RefCell<T>) -> Result<()> {
     let config = Config::builder().completion_type(CompletionType::List).behavior(Behavior::PreferTerm);
-    let mut editor: Editor<Completion, FileHistory> =
+    let mut editor: Editor<Completion<T>, FileHistory> =
         Editor::with_config(config.auto_add_history(true).build())?;
     editor.set_helper(Some(Completion(session)));
     // The prompt is no less useful where its history cannot be kept.
     let history = std::env::home_dir().unwrap_or_default().join(HISTORY_FILE);
     let _ = editor.load_history(&history);
-    while !session.borrow().has_quit {
+    while !session.borrow_mut().console().has_quit {
         let line = match editor.readline(PROMPT) {
             Ok(line) => line,
             Err(ReadlineError::Interrupted) => continue,
@@ -46,7 +44,7 @@ fn converse(session: &RefCell<Session>) -> Result<()> {
             Err(other) => return Err(other.into()),
         };
         let _ = editor.append_history(&history);
-        match obey(&mut session.borrow_mut(), &line) {
+        match obey(&mut *session.borrow_mut(), &line) {
             Err(error) if crate::is_closed_pipe(&error) => return Err(error),
             Err(error) => messages::error(&error),
             Ok(()) => {}
@@ -55,7 +53,7 @@ fn converse(session: &RefCell<Session>) -> Result<()> {
     Ok(())
 }
 
-fn obey(session: &mut Session, line: &str) -> Result<()> {
+fn obey(session: &mut impl Tool, line: &str) -> Result<()> {
     for line in line.lines() {
         if let Some((command, words)) = script::parse(session, line, "prompt")? {
             session.run(command, &words)?;
@@ -64,9 +62,9 @@ fn obey(session: &mut Session, line: &str) -> Result<()> {
     Ok(())
 }
 
-struct Completion<'a>(&'a RefCell<Session>);
+struct Completion<'a, T>(&'a RefCell<T>);
 
-impl Completer for Completion<'_> {
+impl<T: Tool> Completer for Completion<'_, T> {
     type Candidate = Pair;
 
     fn complete(&self, line: &str, cursor: usize, _: &Context) -> rustyline::Result<(usize, Vec<Pair>)> {
@@ -76,17 +74,16 @@ impl Completer for Completion<'_> {
             return Ok(completions(
                 typed.trim_start_matches('-'),
                 cursor,
-                command::all().flat_map(Command::names),
+                command::all::<T>().flat_map(Command::names),
             ));
         };
         let argument = argument.trim_start();
-        Ok(match command::find(name).ok().and_then(|command| command.parameters().next()) {
-            Some("FUNCTION" | "FUNCTION|FILE") => {
-                completions(argument, cursor, function_names(&session.analysis))
-            }
-            Some("NAME") => completions(argument, cursor, index::names(&session.settings)),
+        Ok(match command::find::<T>(name).ok().and_then(|command| command.parameters().next()) {
             Some("FILE") => FilenameCompleter::new().complete_path(line, cursor)?,
-            _ => (cursor, Vec::new()),
+            Some(parameter) => {
+                completions(argument, cursor, session.completions(parameter).iter().map(String::as_str))
+            }
+            None => (cursor, Vec::new()),
         })
     }
 }
@@ -99,12 +96,12 @@ fn completions<'a>(typed: &str, cursor: usize, words: impl Iterator<Item = &'a s
     (cursor - typed.len(), words.into_iter().map(pair).collect())
 }
 
-impl rustyline::hint::Hinter for Completion<'_> {
+impl<T: Tool> rustyline::hint::Hinter for Completion<'_, T> {
     type Hint = String;
 }
 
-impl rustyline::highlight::Highlighter for Completion<'_> {}
+impl<T: Tool> rustyline::highlight::Highlighter for Completion<'_, T> {}
 
-impl rustyline::validate::Validator for Completion<'_> {}
+impl<T: Tool> rustyline::validate::Validator for Completion<'_, T> {}
 
-impl rustyline::Helper for Completion<'_> {}
+impl<T: Tool> rustyline::Helper for Completion<'_, T> {}

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::command::{self, Command};
-use super::is_choice;
 use super::session::Session;
+use super::tool::{Call, Tool};
+use super::{command, is_choice};
 use crate::messages::{say, warn};
 use crate::quoting::unquote;
 use crate::text_file::{self, read_text};
@@ -17,15 +17,12 @@ const SYSTEM_RC_FILE: &str = "/etc/erprof.rc";
 /// A later one overrides an earlier.
 const RC_FILES: [&str; 2] = [".gprofng.rc", ".erprof.rc"];
 
-/// A command with its arguments.
-pub type Call = (&'static Command, Vec<String>);
-
 /// Runs the rc files of the system, of the user and of the current folder.
 pub fn read_rc_files(session: &mut Session) -> Result<()> {
     let home = std::env::home_dir().into_iter().flat_map(|home| RC_FILES.map(|name| home.join(name)));
     let shared = [PathBuf::from(SYSTEM_RC_FILE)].into_iter().chain(home).map(|path| (path, false));
     let mut read = Vec::new();
-    session.is_starting = true;
+    session.console.is_starting = true;
     for (path, is_local) in shared.chain(RC_FILES.map(|name| (name.into(), true))) {
         if let Some(real) = path.canonicalize().ok().filter(|real| real.is_file() && !read.contains(real)) {
             if is_local {
@@ -35,26 +32,29 @@ pub fn read_rc_files(session: &mut Session) -> Result<()> {
             read.push(real);
         }
     }
-    session.is_starting = false;
+    session.console.is_starting = false;
     session.preferences.visibility = session.settings.visibility.clone();
     Ok(())
 }
 
-pub fn run_file(session: &mut Session, path: &Path) -> Result<()> {
+pub fn run_file(session: &mut impl Tool, path: &Path) -> Result<()> {
     let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    ensure!(!session.scripts.contains(&real), "the script {path:?} includes itself");
-    ensure!(session.scripts.len() < MAX_NESTING, "scripts are nested deeper than the limit of {MAX_NESTING}");
+    ensure!(!session.console().scripts.contains(&real), "the script {path:?} includes itself");
+    ensure!(
+        session.console().scripts.len() < MAX_NESTING,
+        "scripts are nested deeper than the limit of {MAX_NESTING}"
+    );
     let text = read_text(path)?;
-    session.protected.push(real.clone());
-    session.scripts.push(real);
+    session.console().protected.push(real.clone());
+    session.console().scripts.push(real);
     let outcome = run_lines(session, &path.display().to_string(), [Ok(text)].into_iter());
-    session.scripts.pop();
+    session.console().scripts.pop();
     outcome
 }
 
 /// Runs pieces of text, each of whole lines, as they arrive. A line that ends in a backslash goes on in the next.
 pub fn run_lines(
-    session: &mut Session,
+    session: &mut impl Tool,
     name: &str,
     pieces: impl Iterator<Item = io::Result<String>>,
 ) -> Result<()> {
@@ -63,7 +63,7 @@ pub fn run_lines(
         error => vec![error],
     };
     let mut lines = (1..).zip(pieces.flat_map(split));
-    while !session.has_quit
+    while !session.console().has_quit
         && let Some((number, line)) = lines.next()
     {
         let place = format!("{name}, line {number}");
@@ -75,7 +75,7 @@ pub fn run_lines(
             line += &lines.next().map(|(_, next)| next).transpose()?.unwrap_or_default();
         }
         match parse(session, &line, &place).with_context(|| place.clone())? {
-            Some((command, _)) if session.is_starting && !command.is_setting => {
+            Some((command, _)) if session.console().is_starting && !command.is_setting => {
                 warn(&format!(
                     "{place}: `{}` is ignored, since an rc file holds only settings",
                     command.name()
@@ -93,21 +93,21 @@ fn is_comment(line: &str) -> bool {
 }
 
 /// The command on a line, if any. A line of comment is echoed, since people use them as headings.
-pub fn parse(session: &Session, line: &str, place: &str) -> Result<Option<Call>> {
+pub fn parse<T: Tool>(session: &mut T, line: &str, place: &str) -> Result<Option<Call<T>>> {
     if is_comment(line) {
-        session.acknowledge(&line.trim().replace('\t', " "));
+        session.console().acknowledge(&line.trim().replace('\t', " "));
     }
     let mut rest = line.trim_start_matches('\u{feff}');
     let Some(name) = word(&mut rest)? else { return Ok(None) };
-    if session.settings.index_views.iter().any(|view| view.name.eq_ignore_ascii_case(&name)) {
-        return Ok(Some((command::find("indxobj")?, vec![name])));
+    if let Some(call) = session.defined_command(&name) {
+        return Ok(Some(call));
     }
     let command = command::find(&name)?;
     let mut words = Vec::new();
     for parameter in command.parameters() {
         let argument = match parameter.trim_matches(['[', ']']) {
             "EXPRESSION" => expression(&mut rest),
-            "FUNCTION" | "FUNCTION|FILE" => function(&mut rest)?,
+            "FUNCTION" | "FUNCTION|FILE" | "CLASS" => function(&mut rest)?,
             _ => word(&mut rest)?,
         };
         ensure!(argument.is_some() || parameter.starts_with('['), command.usage());

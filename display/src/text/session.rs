@@ -1,96 +1,59 @@
-//! The state that commands share.
+//! The state that the commands of `display text` share.
 
-use std::io;
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
-use super::command::{Action, Command};
+use super::command::{self, Command};
 use super::configure::Preferences;
+use super::control::Console;
 use super::filters::{self, Filters};
+use super::tool::{Call, Tool};
+use super::{commands, script};
 use crate::analysis::Analysis;
 use crate::code::{FunctionId, SearchPath};
 use crate::keywords;
 use crate::load::{Dataset, Input};
-use crate::messages;
-use crate::render::Printer;
+use crate::lookup::function_names;
 use crate::settings::Settings;
 use crate::table::Table;
-use crate::views::calls;
+use crate::views::{calls, index};
 
 pub struct Session {
     pub analysis: Analysis,
     pub settings: Settings,
-    pub printer: Printer,
+    pub console: Console,
     pub filters: Filters,
     pub preferences: Preferences,
     /// The run of calls that `csingle` began, outermost first.
     pub fragment: Vec<FunctionId>,
-    /// The scripts that are running, outermost first.
-    pub scripts: Vec<PathBuf>,
-    /// Files that no output may replace, beside the dataset's.
-    pub protected: Vec<PathBuf>,
-    /// An rc file is being read, so commands are quiet and may name what is not loaded.
-    pub is_starting: bool,
-    pub has_quit: bool,
-    has_failed: bool,
 }
 
-impl Session {
-    pub fn new(dataset: Dataset) -> Self {
-        let mut session = Self {
-            analysis: Analysis::new(dataset, SearchPath::default()),
-            settings: Settings::default(),
-            printer: Printer::new(),
-            filters: Filters::default(),
-            preferences: Preferences::default(),
-            fragment: Vec::new(),
-            scripts: Vec::new(),
-            protected: Vec::new(),
-            is_starting: false,
-            has_quit: false,
-            has_failed: false,
-        };
-        session.preferences.apply(&mut session.settings, &session.analysis.dataset.schema);
-        session
+impl Tool for Session {
+    type View = fn(&Analysis, &Settings) -> Result<Table>;
+
+    const USAGE: &str = commands::USAGE;
+    const NO_INPUT: &str = "name an experiment, as in `display text -functions test.1.er`; see --help";
+    const SECTIONS: &[(&str, &[Command])] = commands::SECTIONS;
+    const RELICS: &[Command] = commands::RELICS;
+    const READS_RC_FILES: bool = true;
+
+    fn open(inputs: &[PathBuf]) -> Result<Self> {
+        let mut session = Self::new(Dataset::open(inputs)?);
+        script::read_rc_files(&mut session)?;
+        Ok(session)
     }
 
-    /// Runs a command that has all the arguments it needs.
-    pub fn run(&mut self, command: &Command, words: &[String]) -> Result<()> {
-        let table = match command.action {
-            Action::Change(change) => return change(self, words),
-            Action::Relic => {
-                self.acknowledge(&format!(
-                    "`{}` is a relic of gprofng's, and does nothing here",
-                    command.name()
-                ));
-                return Ok(());
-            }
-            Action::View(view) => self.check_ready().and_then(|()| view(&self.analysis, &self.settings))?,
-            Action::Report(report) => self.check_ready().and_then(|()| report(self, words))?,
-        };
-        self.print(command.name(), &table)
+    fn console(&mut self) -> &mut Console {
+        &mut self.console
     }
 
-    /// Runs a command of a script or of the command line. Later commands go on after a report that
-    /// failed; after a change that failed they would print something else than was asked for.
-    pub fn run_in_batch(&mut self, command: &Command, words: &[String], place: Option<&str>) -> Result<()> {
-        let Err(mut error) = self.run(command, words) else { return Ok(()) };
-        let is_fatal = matches!(command.action, Action::Change(_)) || error.is::<io::Error>();
-        if let Some(place) = place {
-            error = error.context(place.to_owned());
-        }
-        if is_fatal {
-            return Err(error);
-        }
-        messages::error(&error);
-        self.has_failed = true;
-        Ok(())
+    fn input_files(&self) -> Vec<PathBuf> {
+        self.analysis.dataset.input_files().map(Path::to_owned).collect()
     }
 
-    pub fn status(&self) -> ExitCode {
-        if self.has_failed { crate::ERROR_STATUS.into() } else { ExitCode::SUCCESS }
+    fn show(&self, view: &Self::View) -> Result<Table> {
+        view(&self.analysis, &self.settings)
     }
 
     fn check_ready(&self) -> Result<()> {
@@ -105,20 +68,36 @@ impl Session {
         Ok(())
     }
 
-    pub fn print(&mut self, view: &str, table: &Table) -> Result<()> {
-        self.printer.print(view, table).context("cannot write the report")
+    fn defined_command(&self, name: &str) -> Option<Call<Self>> {
+        self.settings.index_views.iter().find(|view| view.name.eq_ignore_ascii_case(name))?;
+        Some((command::find("indxobj").ok()?, vec![name.to_owned()]))
     }
 
-    /// Confirms a change, on stderr so that it never mixes with a report.
-    pub fn acknowledge(&self, text: &str) {
-        if !self.is_starting {
-            messages::say(text);
+    fn completions(&self, parameter: &str) -> Vec<String> {
+        match parameter {
+            "FUNCTION" | "FUNCTION|FILE" => function_names(&self.analysis).map(str::to_owned).collect(),
+            "NAME" => index::names(&self.settings).map(str::to_owned).collect(),
+            _ => Vec::new(),
         }
     }
+}
 
-    pub fn redirect(&mut self, path: &Path, append: bool) -> Result<()> {
-        let inputs = self.analysis.dataset.input_files().chain(self.protected.iter().map(PathBuf::as_path));
-        self.printer.redirect(path, append, inputs)
+impl Session {
+    pub fn new(dataset: Dataset) -> Self {
+        let mut session = Self {
+            analysis: Analysis::new(dataset, SearchPath::default()),
+            settings: Settings::default(),
+            console: Console::new(),
+            filters: Filters::default(),
+            preferences: Preferences::default(),
+            fragment: Vec::new(),
+        };
+        session.preferences.apply(&mut session.settings, &session.analysis.dataset.schema);
+        session
+    }
+
+    pub fn acknowledge(&self, text: &str) {
+        self.console.acknowledge(text);
     }
 
     pub fn fragment_panel(&self) -> Result<Table> {

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use erprof_symbols::Detail;
 
 use super::session::Session;
-use super::{choose, command};
+use super::{Console, Tool, choose, command, control};
 use crate::analysis::Analysis;
 use crate::load::Dataset;
 use crate::messages::{suggestion, warn};
@@ -43,11 +43,11 @@ type Task = (&'static str, Vec<String>);
 pub fn run(arguments: Vec<OsString>) -> Result<()> {
     let (mut tasks, operands) = parse(arguments)?;
     if tasks.iter().any(|task| task.0 == "version") {
-        return Session::new(Dataset::default()).run(command::find("version")?, &[]);
+        return Console::new().print("version", &control::version());
     }
     if tasks.iter().any(|task| task.0 == "help") {
         let usage = Table::new(Layout::Prose(USAGE.lines().map(str::to_owned).collect()), &[]);
-        return Session::new(Dataset::default()).print("help", &usage);
+        return Console::new().print("help", &usage);
     }
     let (binary, item) =
         operands.split_first().context("name a binary, as in `display src a.out`; see --help")?;
@@ -75,7 +75,7 @@ fn parse(arguments: Vec<OsString>) -> Result<(Vec<Task>, Vec<PathBuf>)> {
         });
         let name =
             name.with_context(|| format!("unknown command `{word}`{}", suggestion(&prefix, names())))?;
-        tasks.push((name, super::take_arguments(command::find(name)?, &mut arguments)?));
+        tasks.push((name, super::take_arguments(command::find::<Session>(name)?, &mut arguments)?));
     }
     Ok((tasks, operands))
 }
@@ -100,7 +100,7 @@ fn perform(session: &mut Session, name: &str, words: &[String]) -> Result<()> {
             .and_then(|subject| disasm::disasm(analysis, settings, &subject))?,
         _ => return session.run(command::find(name)?, words),
     };
-    session.print(name, &table)
+    session.console.print(name, &table)
 }
 
 fn functions(analysis: &Analysis) -> Result<Table> {
@@ -137,7 +137,7 @@ fn all_sources(session: &mut Session) -> Result<()> {
             &session.settings,
             &Subject::File { object: THE_BINARY, path },
         ) {
-            Ok(table) => session.print("source", &table).map(|()| listed += 1)?,
+            Ok(table) => session.console.print("source", &table).map(|()| listed += 1)?,
             Err(error) => failures.push(error),
         }
     }
