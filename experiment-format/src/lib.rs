@@ -14,6 +14,7 @@ mod ids;
 mod java;
 mod reader;
 mod record;
+mod seal;
 mod snapshot;
 mod store;
 mod totals;
@@ -30,6 +31,7 @@ pub use record::{
     End, Frame, Header, Host, Identity, LoadObject, Marker, Outcome, Pause, Process, SamplePoint, StackNode,
     Symbol, Thread, Usage,
 };
+pub use seal::{is_altered, seal};
 pub use snapshot::*;
 pub use store::Draft;
 pub use totals::StackTotal;

@@ -1,11 +1,13 @@
 //! End-to-end tests: the built executables, on programs compiled from small sources.
 
 mod collect;
+mod damage;
 mod display;
 mod exchange;
 mod heap;
 mod java;
 mod pprof;
+mod safety;
 mod snapshots;
 mod support;
 mod tracing;

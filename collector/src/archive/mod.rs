@@ -76,16 +76,20 @@ impl Archiver {
 /// Copies an object and its debug files.
 fn store_object(experiment: &Experiment, object: &LoadObject, contents: Contents) -> io::Result<()> {
     let copy = experiment.archived_object(object);
+    let seal = |path: &Path, is_new: bool| if is_new { erprof_format::seal(path) } else { Ok(()) };
     let file = match contents {
-        Contents::Bytes(bytes) => return store(&mut &bytes[..], SystemTime::now(), &copy).map(drop),
+        Contents::Bytes(bytes) => return seal(&copy, store(&mut &bytes[..], SystemTime::now(), &copy)?),
         Contents::File(file) => file,
     };
-    if store_file(&file, &copy)? && !is_intact(&object.identity, &copy, &file) {
+    let is_new = store_file(&file, &copy)?;
+    if is_new && !is_intact(&object.identity, &copy, &file) {
         fs::remove_file(&copy)?;
         return Err(io::Error::other("it was overwritten first"));
     }
+    seal(&copy, is_new)?;
     for companion in erprof_symbols::companions(&file, object.path.as_ref()) {
-        store_file(&File::open(&companion.path)?, &copy.with_file_name(&companion.archive_name))?;
+        let path = copy.with_file_name(&companion.archive_name);
+        seal(&path, store_file(&File::open(&companion.path)?, &path)?)?;
     }
     Ok(())
 }

@@ -56,7 +56,13 @@ impl Binaries {
             _ => is_recorded_build(copy),
         };
         let copies = runs.iter().map(|&run| dataset.runs[run as usize].archived_object(record));
-        if let Some(copy) = copies.flat_map(open).find(is_true_copy) {
+        let mut archive = "it is not in the archive";
+        let is_unaltered = |copy: &PathBuf| {
+            let is_altered = erprof_format::is_altered(copy);
+            archive = if is_altered { "it is damaged in the archive" } else { archive };
+            !is_altered
+        };
+        if let Some(copy) = copies.filter(is_unaltered).flat_map(open).find(is_true_copy) {
             return Ok(copy);
         }
         let mut reason = "no longer exists".to_owned();
@@ -70,6 +76,6 @@ impl Binaries {
                 Err(cause) => reason = format!("cannot be read ({cause})"),
             }
         }
-        Err(format!("it is not in the archive, and {reason}"))
+        Err(format!("{archive}, and {reason}"))
     }
 }

@@ -138,7 +138,8 @@ fn heading(columns: &[Column], widths: &[usize]) -> Vec<String> {
         push_padded(&mut units, column.unit, *width, true);
     }
     let is_pair = columns.len() > 1;
-    words.extend(Some(columns[0].unit).filter(|unit| !is_pair && !unit.is_empty()));
+    let is_said = |unit: &str| words.iter().any(|word| word.eq_ignore_ascii_case(unit));
+    words.extend(Some(columns[0].unit).filter(|unit| !is_pair && !unit.is_empty() && !is_said(unit)));
     let room = HEADING_LINES - usize::from(is_pair);
     let fits = |lines: &Vec<String>| lines.len() <= room;
     let mut lines = (units.len()..).map(|width| wrap(&words, width)).find(fits).unwrap_or_default();

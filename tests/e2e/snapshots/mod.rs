@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use erprof_format::{Experiment, RootKind, Snapshot};
+use erprof_format::{Experiment, RootKind, Snapshot, SnapshotFile, SnapshotPiece};
 
 use crate::support::{Scratch, User, installed};
 
@@ -14,9 +14,22 @@ fn build(scratch: Scratch, file: &str, flags: &str) -> Scratch {
     scratch
 }
 
-fn snapshots(scratch: &Scratch) -> Vec<Snapshot> {
+pub fn snapshots(scratch: &Scratch) -> Vec<Snapshot> {
     let recording = Experiment::open(&scratch.path("run.er")).unwrap().recordings().unwrap().remove(0);
-    recording.snapshots().map(|file| file.read(&recording).unwrap()).collect()
+    let read = |file: SnapshotFile| {
+        let mut snapshot = Snapshot::default();
+        let add = |piece| match piece {
+            SnapshotPiece::Heading(heading) => snapshot.heading = heading,
+            SnapshotPiece::Types(types) => snapshot.types.extend(types),
+            SnapshotPiece::Blocks(blocks) => snapshot.blocks.extend(blocks),
+            SnapshotPiece::Origins(origins) => snapshot.origins.extend(origins),
+            SnapshotPiece::Roots(roots) => snapshot.roots.extend(roots),
+            _ => {}
+        };
+        file.scan(&recording, add).unwrap();
+        snapshot
+    };
+    recording.snapshots().map(read).collect()
 }
 
 /// The kinds and names of the roots that point to a block of this size.
