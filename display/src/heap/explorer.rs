@@ -76,8 +76,14 @@ impl Explorer {
         Ok((!heap.summaries().is_empty()).then(|| Self { sets: Sets::new(heap), files }))
     }
 
+    /// The last snapshot of the process whose heap grew largest. The very last is often a shell's.
     pub fn last_snapshot(&self) -> String {
-        self.sets.heap.summaries().len().to_string()
+        let summaries = self.sets.heap.summaries();
+        let process =
+            summaries.iter().max_by_key(|summary| summary.total.bytes).map(|summary| summary.process);
+        self.number(
+            summaries.iter().rposition(|summary| Some(summary.process) == process).unwrap_or_default(),
+        )
     }
 
     /// The position of the snapshot that has this number.
@@ -131,10 +137,17 @@ impl Explorer {
         }
     }
 
+    fn has_many_processes(&self) -> bool {
+        self.sets.heap.summaries().windows(2).any(|pair| pair[0].process != pair[1].process)
+    }
+
     fn subject(&self, set: SetId) -> String {
         match self.sets[set].origin {
             Some((parent, _)) => {
                 format!("{} ({}, {})", self.noun(set), self.noun(parent), self.describe(set))
+            }
+            None if self.has_many_processes() => {
+                format!("{}, of {}", self.noun(set), self.sets.select(set).snapshot.summary().process_name)
             }
             None => self.noun(set),
         }

@@ -8,6 +8,7 @@ use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
 
 use anyhow::Result;
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::Mono;
@@ -149,16 +150,16 @@ impl Mono {
         &self,
         snapshot: usize,
         [earlier, later]: [&Objects; 2],
+        earlier_addresses: AddressIndex,
         name_stack: impl FnMut(&[u64]) -> StackId,
-        map: impl Fn(Past) -> u32,
+        map: impl Fn(Past) -> u32 + Sync,
     ) -> Result<Vec<u32>> {
         let end_of = |snapshot: usize| *self.survey.shots[snapshot].period.end();
         let period =
             snapshot.checked_sub(1).map_or(0, |before| end_of(before).saturating_add(1))..=end_of(snapshot);
         let collections = &self.survey.collections;
         let next_collection = collections.get(collections.partition_point(|time| time < period.start()));
-        let mut occupants =
-            Occupants { earlier: AddressIndex::new(&earlier.keys), changed: FxHashMap::default() };
+        let mut occupants = Occupants { earlier: earlier_addresses, changed: FxHashMap::default() };
         self.replay(&period, name_stack, |time, change| match change {
             Change::Move { from, to } => {
                 let past = occupants.at(from);
@@ -182,7 +183,7 @@ impl Mono {
             past if past.earlier == NONE || could_be(past.earlier as usize, object) => map(past),
             past => map(Past { earlier: NONE, ..past }),
         };
-        Ok(later.keys.iter().enumerate().map(past_of).collect())
+        Ok(later.keys.par_iter().enumerate().map(past_of).collect())
     }
 
     /// Hands a value of each object on from snapshot to snapshot, from before `first` until `last`.
@@ -191,14 +192,16 @@ impl Mono {
         (first, before): (usize, &Objects),
         (last, objects): (usize, &Objects),
         mut name_stack: impl FnMut(&[u64]) -> StackId,
-        value: impl Fn(Past, Option<&[u32]>) -> u32,
+        value: impl Fn(Past, Option<&[u32]>) -> u32 + Sync,
     ) -> Result<Vec<u32>> {
         let (mut between, mut values): (Option<Objects>, Option<Vec<u32>>) = (None, None);
         for snapshot in first..=last {
-            let next = (snapshot < last).then(|| self.read_objects(snapshot)).transpose()?;
-            let pair = [between.as_ref().unwrap_or(before), next.as_ref().unwrap_or(objects)];
-            values =
-                Some(self.trace(snapshot, pair, &mut name_stack, |past| value(past, values.as_deref()))?);
+            let earlier = between.as_ref().unwrap_or(before);
+            let read_next = || (snapshot < last).then(|| self.read_objects(snapshot)).transpose();
+            let (next, addresses) = rayon::join(read_next, || AddressIndex::new(&earlier.keys));
+            let (next, handed_on) = (next?, |past| value(past, values.as_deref()));
+            let pair = [earlier, next.as_ref().unwrap_or(objects)];
+            values = Some(self.trace(snapshot, pair, addresses, &mut name_stack, handed_on)?);
             between = next;
         }
         Ok(values.unwrap_or_default())
