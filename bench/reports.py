@@ -57,14 +57,19 @@ def record_compiler(bench: Bench) -> str:
     return "cc1plus"
 
 
-def record_large_program(bench: Bench) -> str:
-    """Records `display` itself, built with all its debug information, for about as long as the compiler ran."""
+def build_large_program(bench: Bench) -> int:
+    """Builds `display` itself with all its debug information, as `large`, and gives the megabytes of that."""
     target = PROJECT / "target/full-dwarf"
     build = ["cargo", "build", "--quiet", "--locked", "--bin", "display", "--target-dir", str(target)]
     subprocess.run(build, cwd=PROJECT, env={**os.environ, "CARGO_PROFILE_DEV_DEBUG": "2"}, check=True)
     shutil.copy(target / "debug/display", bench.folder / "large")
     sections = [line.split() for line in bench.run("size -A large").splitlines() if line.startswith(".debug_")]
-    print(f"the large program has {sum(int(size) for _, size, _ in sections) >> 20} MB of DWARF")
+    return sum(int(size) for _, size, _ in sections) >> 20
+
+
+def record_large_program(bench: Bench) -> str:
+    """Records the large program for about as long as the compiler ran."""
+    print(f"the large program has {build_large_program(bench)} MB of DWARF")
     views = "-functions -lines -calltree -callers-callees -printmode json -calltree -printmode text " * 50
     record(bench, "large", f"./large text -outfile /dev/null {views} g++.er")
     return "large"

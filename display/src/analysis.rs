@@ -140,7 +140,7 @@ impl Analysis {
 
     /// The profile of the shown metrics, with a frame for each visible level of each stack.
     pub fn by_level(&self, settings: &Settings, key: impl FnMut(Level) -> Key) -> Result<Profile> {
-        self.by_level_of(&settings.pruning.apply(self, settings)?.profile, settings, key)
+        self.by_level_of(self.profile()?, settings, key)
     }
 
     /// The same for any profile of the dataset's recorded stacks.
@@ -155,12 +155,11 @@ impl Analysis {
         let visibility: Vec<_> = objects.zip(&code.object_rows).collect();
         let metrics = settings.metrics(&dataset.schema);
         let viewed = dataset.images.apply(profile, settings.view_mode)?;
-        let pruned = settings.pruning.apply(self, settings)?;
-        Ok(viewed.regrouped(&metrics, |tree, (caller, passage), location| {
+        let pruned = settings.pruning.apply(self, &viewed)?;
+        Ok(pruned.regrouped(&metrics, |tree, (caller, passage), location| {
             let object = dataset.locations.values[location].object();
             let (visibility, &row) = object.map_or((Visibility::Show, &0), |object| visibility[object]);
             let chain = code.chain(location).iter().enumerate();
-            let chain = chain.filter(|&(_, &function)| pruned.keeps(function));
             let levels = chain.map(|(depth, &function)| Level { function, place: Some((location, depth)) });
             let mut call = |caller, level| tree.call(caller, key(level));
             match visibility {

@@ -1,13 +1,127 @@
-//! Reads the profiles of pprof, jeprof and their kin.
+//! Reads the profiles of pprof, jeprof and their kin, from files and from servers.
+//!
+//! [`decode`] turns the bytes of any of the formats into a [`Profile`]. An [`Import`] joins that to
+//! the binaries that were profiled, and writes it as an experiment that every report can read.
 
+mod convert;
+mod formats;
+mod locate;
 mod measure;
+mod names;
+mod profile;
 pub mod proto;
+mod remote;
 
-use std::path::Path;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use erprof_format::Experiment;
+use anyhow::{Context, Result, ensure};
 
-/// Converts what is at `path`, or gives `None` if it is none of this crate's formats.
-pub fn import(_path: &Path) -> anyhow::Result<Option<Experiment>> {
-    Ok(None)
+pub use formats::{MAX_BYTES, decode, inflate};
+pub use locate::is_allocator_library;
+use locate::{Located, Origin};
+pub use measure::Measure;
+pub use names::start_of;
+pub use profile::{Function, Kind, Level, Mapping, Place, Profile, Sample, Thread};
+pub use remote::Remote;
+
+/// What `pprof --raw` writes.
+pub mod dump {
+    pub use crate::formats::cpu::encode as encode_stacks;
+    pub use crate::formats::symbolized::{Table, encode};
+}
+
+/// Where binaries are, and how servers are asked.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// The program that was profiled, in place of the one at the mapped path.
+    pub program: Option<PathBuf>,
+    /// More libraries: in place of their mapped namesakes, and else at their link addresses.
+    pub libraries: Vec<PathBuf>,
+    /// Folders under which to look for mapped paths first.
+    pub prefixes: Vec<PathBuf>,
+    /// Prefixes and `tool:path` entries that lead to `addr2line`, for another processor's binaries.
+    pub tools: Vec<String>,
+    /// Whether to leave in what looks like the profiler's signal frames.
+    pub keeps_signal_frames: bool,
+    /// Whether to prefer binaries to the names in a profile, for the sake of their instructions.
+    pub wants_code: bool,
+    /// How long a server is to profile the processor.
+    pub seconds: Option<u64>,
+    /// How long to wait for each of a server's answers.
+    pub timeout: Option<Duration>,
+    /// Whether jeprof's folder for downloads comes before pprof's.
+    pub is_jeprof: bool,
+}
+
+/// A profile, with the binaries that its addresses lie in.
+pub struct Import {
+    /// What the user called it.
+    pub path: PathBuf,
+    /// The file, decompressed.
+    pub bytes: Vec<u8>,
+    /// What it holds.
+    pub profile: Profile,
+    located: Located,
+}
+
+impl Import {
+    /// Reads a file or a pipe.
+    pub fn of_file(path: &Path, options: &Options) -> Result<Self> {
+        let read = || {
+            let file = File::open(path)?;
+            let metadata = file.metadata()?;
+            let bytes = inflate(read_all(file, metadata.len())?)?;
+            let origin = Origin { folder: path.parent(), written: metadata.modified().ok() };
+            Self::new(path, decode(&bytes)?, bytes, Some(origin), options)
+        };
+        read().with_context(|| format!("cannot read {path:?}"))
+    }
+
+    /// Addresses without values, in a process that had the memory `map`.
+    pub fn of_addresses(map: &str, addresses: &[u64], options: &Options) -> Result<Self> {
+        let mut profile = Profile::default();
+        for (position, &address) in (0..).zip(addresses) {
+            profile.places.push(Place { address, ..Place::default() });
+            profile.samples.push(Sample { stack: vec![position], values: vec![0.], shares: Vec::new() });
+        }
+        profile.measures.push(Measure::new("samples", erprof_format::Unit::Count));
+        profile.set_mappings(formats::maps::decode(map.lines()));
+        Self::new("addresses".as_ref(), profile, Vec::new(), Some(Origin::default()), options)
+    }
+
+    /// Without an origin on this machine, no binary is sought.
+    fn new(
+        path: &Path,
+        mut profile: Profile,
+        bytes: Vec<u8>,
+        origin: Option<Origin>,
+        options: &Options,
+    ) -> Result<Self> {
+        let located = match origin {
+            Some(origin) => locate::binaries(&mut profile, origin, options)?,
+            None => Located::nowhere(&profile),
+        };
+        if profile.kind == Kind::Cpu && !profile.is_symbolized && !options.keeps_signal_frames {
+            locate::drop_signal_frames(&mut profile, &located);
+        }
+        if profile.start_unix_ns == 0 {
+            let written = origin.and_then(|origin| origin.written).unwrap_or_else(SystemTime::now);
+            let written_ns = written.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as u64;
+            profile.start_unix_ns = written_ns.saturating_sub(profile.duration_ns);
+        }
+        Ok(Self { path: path.to_owned(), bytes, profile, located })
+    }
+}
+
+/// All of a file or a download, which may have announced its length.
+fn read_all(reader: impl Read, length: u64) -> Result<Vec<u8>> {
+    let too_large = || format!("it is larger than the limit of {} MiB", MAX_BYTES >> 20);
+    ensure!(length <= MAX_BYTES, too_large());
+    let mut bytes = Vec::with_capacity(length as usize);
+    reader.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= MAX_BYTES, too_large());
+    Ok(bytes)
 }

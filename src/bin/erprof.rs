@@ -1,16 +1,26 @@
 //! `erprof`: `collect` and `display` under one name, for machines where `display` is ImageMagick's.
+//! Through a link that has the name of a tool that it replaces, it takes that tool's command line.
 
 use std::io::{Write, stderr, stdout};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 const USAGE: &str = "\
 Usage: erprof collect app [OPTIONS] PROGRAM [ARG...]   Record an experiment
        erprof display text [-COMMAND...] NAME.er       Report on it
 
-`erprof collect --help` and `erprof display --help` list the rest.";
+`erprof collect --help` and `erprof display --help` list the rest.
+Run through a link named gprofng, pprof, google-pprof or jeprof, it takes that tool's command line.";
 
 fn main() -> ExitCode {
-    let mut arguments = std::env::args_os().skip(1);
+    let mut arguments = std::env::args_os();
+    let link = PathBuf::from(arguments.next().unwrap_or_default());
+    // gprofng's own command line is `collect ...` and `display ...`, so its name changes nothing.
+    if let Some(name @ ("pprof" | "google-pprof" | "jeprof")) =
+        link.file_name().and_then(|name| name.to_str())
+    {
+        return erprof_display::pprof(name, arguments.collect());
+    }
     let tool = arguments.next().unwrap_or_else(|| "--help".into());
     let printed = match tool.to_str() {
         Some("collect") => return erprof_collector::main(arguments.collect()),

@@ -72,7 +72,7 @@ pub(crate) fn signal_context(sp: u64, memory: &mut impl Memory) -> Result<Regist
 }
 
 /// Whether `code` is a signal handler's way back: `mov $15, %rax; syscall`.
-pub(crate) fn is_signal_return(code: &[u8]) -> bool {
+pub fn is_signal_return(code: &[u8]) -> bool {
     code.starts_with(&[0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05])
 }
 
@@ -83,7 +83,7 @@ pub(crate) fn direct_call(before: &[u8]) -> Option<i32> {
 }
 
 /// Whether `before` can end with a call instruction.
-pub(crate) fn ends_with_call(before: &[u8]) -> bool {
+pub fn ends_with_call(before: &[u8]) -> bool {
     let indirect = |length: usize| {
         let Some(&[0xff, modrm, ref rest @ ..]) = before.get(before.len().wrapping_sub(length)..) else {
             return false;

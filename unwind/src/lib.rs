@@ -16,7 +16,7 @@ mod module;
 mod rule;
 mod walk;
 
-pub use arch::{CALLEE_SAVED, FP, IP, REGISTER_COUNT, Registers, SP};
+pub use arch::{CALLEE_SAVED, FP, IP, REGISTER_COUNT, Registers, SP, ends_with_call, is_signal_return};
 pub use cfi::{FrameSection, IndexEntry, Scratch};
 pub use go::GoTable;
 pub use module::{Module, Section};

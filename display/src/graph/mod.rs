@@ -54,7 +54,7 @@ fn fraction(word: &str) -> Result<f64> {
 }
 
 /// What a node is called.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Label {
     pub name: String,
     /// A further line, such as `file:line`.
@@ -94,16 +94,16 @@ pub struct Graph {
 }
 
 /// Signed weights, as two that [`Flat`] can sum.
-struct Signed([Vec<u64>; 2]);
+pub struct Signed([Vec<u64>; 2]);
 
 impl Signed {
-    fn new(weights: &[i64]) -> Self {
+    pub fn new(weights: &[i64]) -> Self {
         let part =
             |sign: i64| weights.iter().map(|weight| weight.saturating_mul(sign).max(0) as u64).collect();
         Self([part(1), part(-1)])
     }
 
-    fn by_key(&self, flat: &Flat, flavour: Flavour) -> Vec<i64> {
+    pub fn by_key(&self, flat: &Flat, flavour: Flavour) -> Vec<i64> {
         let [gains, losses] = self.0.each_ref().map(|weights| flat.values(weights, flavour));
         gains.into_iter().zip(losses).map(|(gain, loss)| gain.wrapping_sub(loss) as i64).collect()
     }

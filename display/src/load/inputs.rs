@@ -1,10 +1,13 @@
-//! What a path on the command line stands for: an experiment, or a group of them.
+//! What a word on the command line stands for: an experiment, another tool's recording or profile, a
+//! server that makes one, or a group of any of these.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use erprof_format::Experiment;
+use erprof_format::{Error, Experiment};
+use erprof_import_profiles::{Import, Options, Remote};
 
+use crate::messages::say;
 use crate::text_file::{self, read_text};
 
 const GROUP_EXTENSION: &str = "erg";
@@ -17,24 +20,31 @@ pub struct Input {
     pub experiments: Vec<Experiment>,
 }
 
-impl Input {
-    pub fn open(path: &Path) -> Result<Self> {
-        let path = tidy(path);
-        let is_group =
-            path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(GROUP_EXTENSION));
-        let experiments = if is_group { members(&path)? } else { vec![experiment(&path)?] };
-        Ok(Self { path, experiments })
-    }
+/// How the profiles of pprof's family are read, and then made into experiments.
+struct Opener<'a> {
+    options: &'a Options,
+    convert: &'a mut dyn FnMut(Import) -> Result<Experiment>,
 }
 
-/// One of ours, or another tool's recording or profile.
-fn experiment(path: &Path) -> Result<Experiment> {
-    match Experiment::open(path) {
-        Err(foreign @ erprof_format::Error::Foreign(_)) => match erprof_import_recordings::import(path)? {
-            Some(experiment) => Ok(experiment),
-            None => Ok(erprof_import_profiles::import(path)?.ok_or(foreign)?),
-        },
-        own => Ok(own?),
+impl Input {
+    pub fn open(path: &Path) -> Result<Self> {
+        Self::open_with(path, &Options::default(), &mut |import| import.experiment())
+    }
+
+    /// `convert` is given each profile of pprof's family, in order.
+    pub fn open_with(
+        path: &Path,
+        options: &Options,
+        convert: &mut dyn FnMut(Import) -> Result<Experiment>,
+    ) -> Result<Self> {
+        let mut opener = Opener { options, convert };
+        let is_group =
+            path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(GROUP_EXTENSION));
+        if is_group && remote(path).is_none() {
+            return Ok(Self { path: tidy(path), experiments: opener.members(&tidy(path))? });
+        }
+        let experiment = opener.experiment(path)?;
+        Ok(Self { path: experiment.path().to_owned(), experiments: vec![experiment] })
     }
 }
 
@@ -43,31 +53,63 @@ fn tidy(path: &Path) -> PathBuf {
     path.components().collect()
 }
 
-fn members(group: &Path) -> Result<Vec<Experiment>> {
-    let text = read_text(group)?;
-    let mut lines = (1..).zip(text_file::lines(&text).map(str::trim)).filter(|(_, line)| !line.is_empty());
-    let letters = |line: &str| line.split_whitespace().collect::<String>().to_lowercase();
-    ensure!(
-        lines.next().is_some_and(|(_, line)| letters(line) == letters(GROUP_HEADING)),
-        "{group:?} is not an experiment group: its first line must be `{GROUP_HEADING}`"
-    );
-    let open = |(number, line): (usize, &str)| {
-        member(group, &tidy(line.as_ref())).with_context(|| format!("{}, line {number}", group.display()))
-    };
-    let members = lines.filter(|(_, line)| !line.starts_with('#')).map(open).collect::<Result<Vec<_>>>()?;
-    ensure!(!members.is_empty(), "the group {group:?} lists no experiment");
-    Ok(members)
+/// A file wins over a server of its name.
+fn remote(path: &Path) -> Option<Remote> {
+    Remote::parse(path.to_str()?).filter(|_| path.symlink_metadata().is_err())
+}
+
+impl Opener<'_> {
+    fn experiment(&mut self, path: &Path) -> Result<Experiment> {
+        if let Some(remote) = remote(path) {
+            return (self.convert)(remote.fetch(self.options, say)?);
+        }
+        let path = &tidy(path);
+        let foreign = match Experiment::open(path) {
+            Err(foreign @ Error::Foreign(_)) => foreign,
+            Err(Error::Missing(_)) if path.extension().is_none_or(|extension| extension != "er") => {
+                bail!("{path:?} does not exist: no such file or experiment")
+            }
+            own => return Ok(own?),
+        };
+        // A pipe can be read only once, so only one importer may look at it.
+        if (path.is_file() || path.is_dir())
+            && let Some(experiment) = erprof_import_recordings::import(path)?
+        {
+            return Ok(experiment);
+        }
+        ensure!(!path.is_dir(), foreign);
+        (self.convert)(Import::of_file(path, self.options)?)
+    }
+
+    fn members(&mut self, group: &Path) -> Result<Vec<Experiment>> {
+        let text = read_text(group)?;
+        let mut lines =
+            (1..).zip(text_file::lines(&text).map(str::trim)).filter(|(_, line)| !line.is_empty());
+        let letters = |line: &str| line.split_whitespace().collect::<String>().to_lowercase();
+        ensure!(
+            lines.next().is_some_and(|(_, line)| letters(line) == letters(GROUP_HEADING)),
+            "{group:?} is not an experiment group: its first line must be `{GROUP_HEADING}`"
+        );
+        let open = |(number, line): (usize, &str)| {
+            let opened = member(group, line.as_ref()).and_then(|member| self.experiment(&member));
+            opened.with_context(|| format!("{}, line {number}", group.display()))
+        };
+        let members =
+            lines.filter(|(_, line)| !line.starts_with('#')).map(open).collect::<Result<Vec<_>>>()?;
+        ensure!(!members.is_empty(), "the group {group:?} lists no experiment");
+        Ok(members)
+    }
 }
 
 /// Looks in the current directory, as gprofng does, and beside the group, so that it can move with
 /// its members.
-fn member(group: &Path, entry: &Path) -> Result<Experiment> {
-    let beside = group.with_file_name(entry);
-    match (entry.canonicalize(), beside.canonicalize()) {
+fn member(group: &Path, entry: &Path) -> Result<PathBuf> {
+    let beside = group.with_file_name(tidy(entry));
+    match (tidy(entry).canonicalize(), beside.canonicalize()) {
         (Ok(here), Ok(there)) if here != there => {
-            bail!("{entry:?} could mean {here:?} or {there:?}; give its full path")
+            bail!("{:?} could mean {here:?} or {there:?}; give its full path", tidy(entry))
         }
-        (Err(_), Ok(_)) => Ok(Experiment::open(&beside)?),
-        _ => Ok(Experiment::open(entry)?),
+        (Err(_), Ok(_)) => Ok(beside),
+        _ => Ok(entry.to_owned()),
     }
 }

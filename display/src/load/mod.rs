@@ -156,7 +156,8 @@ impl Dataset {
     /// The files outside the experiments that no output may replace.
     pub fn input_files(&self) -> impl Iterator<Item = &Path> {
         let binaries = self.objects.iter().map(|object| Path::new(&object.record.path));
-        self.inputs.iter().map(|input| input.path.as_path()).chain(binaries)
+        let inputs = self.inputs.iter().map(|input| input.path.as_path());
+        inputs.chain(self.runs.iter().map(Experiment::path)).chain(binaries)
     }
 }
 

@@ -1,0 +1,178 @@
+//! What every output is made from: the stacks of one thread or of all, less the base, and pruned.
+
+use anyhow::{Result, bail, ensure};
+
+use super::machinery;
+use super::model::Model;
+use super::options::{Granularity, Options};
+use super::sites::Namer;
+use super::stacks::{Amount, Stacks};
+use crate::code::Function;
+use crate::graph::Label;
+use crate::profile::{NodeId, Tree};
+use crate::pruning::{Pruning, Sifted};
+
+/// The most bits after the point, and in all.
+const FRACTION_BITS: f64 = 24.;
+const AMOUNT_BITS: f64 = 62.;
+const LISTED_THREADS: usize = 20;
+
+/// A model, ready for reports.
+pub struct Subject<'a> {
+    pub model: Model,
+    pub options: &'a Options,
+    /// The ticks in one of the quantity's units.
+    scale: f64,
+    /// The tree without the machinery, and the image there of each of the model's stacks.
+    stripped: (Tree, Vec<NodeId>),
+    /// The positions of the model's rows, in order of thread.
+    order: Vec<usize>,
+}
+
+#[derive(Clone)]
+pub struct Report<'a> {
+    pub model: &'a Model,
+    pub options: &'a Options,
+    pub namer: &'a Namer<'a>,
+    pub thread: Option<u32>,
+    /// Before any pruning.
+    pub total: Amount,
+    /// Their keys are sites.
+    pub stacks: Stacks,
+    pub granularity: Granularity,
+    scale: f64,
+}
+
+impl<'a> Subject<'a> {
+    pub fn new(mut model: Model, options: &'a Options) -> Result<Self> {
+        let size: f64 = model.rows.iter().map(|row| row.value.abs() + row.count.abs()).sum();
+        let spare_bits = (AMOUNT_BITS - size.max(1.).log2()).floor();
+        ensure!(spare_bits >= 0., "the total of `{}` is too large to be true", model.quantity.measure.name);
+        let has_fractions = model.rows.iter().any(|row| row.value.fract() != 0.);
+        let scale = if has_fractions { spare_bits.min(FRACTION_BITS).exp2() } else { 1. };
+        let stripped = machinery::strip(&mut model, !options.no_auto_signal_frm);
+        let mut order: Vec<_> = (0..model.rows.len()).collect();
+        order.sort_by_key(|&row| model.rows[row].thread);
+        Ok(Self { model, options, scale, stripped, order })
+    }
+
+    pub fn namer(&self) -> Namer<'_> {
+        Namer::new(&self.model.sites, &self.model.analysis.code().functions, self.options)
+    }
+
+    /// The threads that `--thread` asks for, or `None` for all together.
+    pub fn threads(&self) -> Result<Vec<Option<u32>>> {
+        let Some(wanted) = &self.options.thread else { return Ok(vec![None]) };
+        let threads = &self.model.threads;
+        ensure!(!threads.is_empty(), "--thread cannot be used: the profile does not tell threads apart");
+        let number = wanted.strip_prefix('t').unwrap_or(wanted).parse().ok();
+        if number.is_some_and(|number| threads.contains_key(&number)) {
+            return Ok(vec![number]);
+        }
+        let chosen = threads.iter().filter(|(_, thread)| {
+            wanted == "*" || thread.name == *wanted || number.is_some() && thread.tid == number
+        });
+        let chosen: Vec<_> = chosen.map(|(&number, _)| Some(number)).collect();
+        if chosen.is_empty() {
+            let known = threads
+                .iter()
+                .take(LISTED_THREADS)
+                .map(|(number, thread)| format!("{number} {}", thread.name).trim().to_owned());
+            let more = if threads.len() > LISTED_THREADS { ", ..." } else { "" };
+            bail!(
+                "there is no thread `{wanted}`; the threads are {}{more}",
+                known.collect::<Vec<_>>().join(", ")
+            );
+        }
+        Ok(chosen)
+    }
+
+    pub fn report<'b>(&'b self, namer: &'b Namer<'b>, thread: Option<u32>) -> Result<Report<'b>> {
+        let Self { model, options, scale, stripped: (tree, images), order } = self;
+        let mut amounts = vec![Amount::default(); model.tree.len()];
+        let first = order.partition_point(|&row| model.rows[row].thread < thread);
+        for row in order[first..].iter().map(|&row| &model.rows[row]).take_while(|row| row.thread == thread) {
+            amounts[row.stack] +=
+                Amount { ticks: (row.value * scale).round() as i64, count: row.count as i64 };
+        }
+        if options.drop_negative {
+            amounts
+                .iter_mut()
+                .filter(|amount| amount.ticks < 0)
+                .for_each(|amount| *amount = Amount::default());
+        }
+        let stacks = Stacks::moved(&amounts, tree.clone(), images.iter().copied().map(Some));
+        let granularity = options.granularity();
+        Report { model, options, namer, thread, total: stacks.total(), stacks, granularity, scale: *scale }
+            .pruned(&options.pruning)
+    }
+}
+
+impl Report<'_> {
+    pub fn functions(&self) -> &[Function] {
+        &self.model.analysis.code().functions
+    }
+
+    pub fn pruned(self, pruning: &Pruning) -> Result<Self> {
+        if *pruning == Pruning::default() {
+            return Ok(self);
+        }
+        let (sieve, sites) = (pruning.compile()?, &self.model.sites);
+        let judge = |site| sieve.judge(sites.address(site), sites.subjects(site, self.functions()));
+        let verdicts: Vec<_> = (0..sites.all().len()).map(judge).collect();
+        let Sifted { tree, images } = sieve.sift(&self.stacks.tree, &verdicts);
+        Ok(Self { stacks: Stacks::moved(&self.stacks.amounts, tree, images), ..self })
+    }
+
+    /// The stacks with a frame for each level, and the label of each key.
+    pub fn labelled(&self) -> (Stacks, Vec<Label>) {
+        let labels = |site| {
+            self.model.sites.levels(site).map(move |level| self.namer.label(site, level, self.granularity))
+        };
+        self.stacks.relabelled(labels)
+    }
+
+    /// In nanoseconds, bytes or things. If a mean is asked for, it is one.
+    pub fn value(&self, amount: Amount) -> f64 {
+        let divisor = if self.model.quantity.divisor.is_some() { amount.count.abs().max(1) } else { 1 };
+        amount.ticks as f64 / self.scale / divisor as f64
+    }
+
+    /// The value of each stack, for the formats that know only whole numbers.
+    pub fn whole_values(&self, stacks: &Stacks) -> Vec<i64> {
+        stacks.amounts.iter().map(|&amount| self.value(amount) as i64).collect()
+    }
+
+    pub fn format(&self, amount: Amount) -> String {
+        self.model.quantity.format(self.value(amount))
+    }
+
+    /// The same, but with a dot for nothing.
+    pub fn format_sparsely(&self, amount: Amount) -> String {
+        if amount.ticks == 0 { ".".into() } else { self.format(amount) }
+    }
+
+    pub fn unit(&self) -> &'static str {
+        self.model.quantity.unit()
+    }
+
+    /// The line that gives the total, and the thread if it is one's.
+    pub fn heading(&self) -> String {
+        let number = self.thread.map(|thread| format!(" (t{thread})")).unwrap_or_default();
+        let name =
+            self.thread.map(|thread| &self.model.threads[&thread].name).filter(|name| !name.is_empty());
+        let name = name.map(|name| format!(" [{name}]")).unwrap_or_default();
+        format!("Total{number}: {} {}{name}", self.format(self.total), self.unit())
+    }
+}
+
+/// A share of the sums, also where means are shown.
+pub fn percent(part: Amount, whole: Amount) -> String {
+    match (part.ticks.signum(), whole.ticks) {
+        (0, 0) => "nan".into(),
+        (1, 0) => "+inf".into(),
+        (_, 0) => "-inf".into(),
+        (0, _) => "0.0%".into(),
+        _ => format!("{:.1}%", part.ticks as f64 * 100. / whole.ticks as f64),
+    }
+}

@@ -1,0 +1,206 @@
+//! Profiles from a running program, by the protocol of gperftools' and Go's servers.
+
+mod client;
+mod keep;
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use ureq::http::{StatusCode, Uri};
+
+use self::client::{Client, Refusal};
+use crate::formats::symbolized::{self, Table};
+use crate::formats::{self, excerpt};
+use crate::locate::Origin;
+use crate::{Import, Options, Profile};
+
+const DEFAULT_SECONDS: u64 = 30;
+const MAX_SECONDS: u64 = 7 * 24 * 3600;
+/// How much longer than its profiling a server may take to answer.
+const PATIENCE: Duration = Duration::from_secs(60);
+const DEFAULT_SERVICE: &str = "profile";
+/// The services that profile for a number of seconds.
+const TIMED_SERVICES: [&str; 2] = [DEFAULT_SERVICE, "pmuprofile"];
+/// Where Go's `net/http/pprof` serves.
+const GO_PREFIX: &str = "/debug";
+/// What the names of profiles end in, and those of hosts do not.
+const FILE_ENDINGS: [&str; 10] =
+    [".prof", ".pprof", ".heap", ".gz", ".pb", ".er", ".data", ".folded", ".txt", ".raw"];
+
+/// A profile that a server will make.
+#[derive(Clone, Debug)]
+pub struct Remote {
+    url: Uri,
+}
+
+impl Remote {
+    /// Reads a URL or `HOST:PORT[/PATH]`. Nothing else is one, so a mistyped file name reaches no host.
+    pub fn parse(text: &str) -> Option<Self> {
+        if text.starts_with("http://") || text.starts_with("https://") {
+            return text.parse().ok().map(|url| Self { url });
+        }
+        let (host, port) = text.split(['/', '?']).next()?.rsplit_once(':')?;
+        let is_name = host.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && host.chars().all(|c| c.is_ascii_alphanumeric() || ".-_".contains(c))
+            && !FILE_ENDINGS.iter().any(|ending| host.ends_with(ending));
+        let is_port = !port.starts_with(['0', '+']) && port.parse::<u16>().is_ok();
+        (is_port && (is_name || host.starts_with('['))).then(|| Self::parse(&format!("http://{text}")))?
+    }
+
+    /// Its URL, without any password.
+    pub fn name(&self) -> String {
+        without_credentials(&self.url.to_string())
+    }
+
+    /// The part of the path before `/pprof`, and the service after it, if any.
+    fn prefix_and_service(&self) -> (&str, Option<&str>) {
+        let path = self.url.path().trim_end_matches('/');
+        let index = || (path.strip_suffix("/pprof").unwrap_or(path), None);
+        path.rsplit_once("/pprof/").map_or_else(index, |(prefix, service)| (prefix, Some(service)))
+    }
+
+    /// Fetches it and keeps a copy. Unless a program is given, the server names the addresses too.
+    /// `tell` is told what goes on.
+    pub fn fetch(&self, options: &Options, tell: impl Fn(&str)) -> Result<Import> {
+        self.try_fetch(options, tell).with_context(|| format!("cannot fetch {}", self.name()))
+    }
+
+    fn try_fetch(&self, options: &Options, tell: impl Fn(&str)) -> Result<Import> {
+        let (prefix, service) = self.prefix_and_service();
+        let service = service.unwrap_or(DEFAULT_SERVICE);
+        let is_timed = TIMED_SERVICES.contains(&service);
+        let mut query: Vec<String> =
+            self.url.query().into_iter().flat_map(|query| query.split('&')).map(str::to_owned).collect();
+        let asked = query.iter().find_map(|pair| pair.strip_prefix("seconds=")?.parse().ok());
+        let seconds =
+            asked.or_else(|| is_timed.then(|| options.seconds.unwrap_or(DEFAULT_SECONDS))).unwrap_or(0);
+        ensure!(seconds <= MAX_SECONDS, "{seconds} seconds is more than the limit of a week");
+        query.extend((is_timed && asked.is_none()).then(|| format!("seconds={seconds}")));
+        let query = if query.is_empty() { String::new() } else { format!("?{}", query.join("&")) };
+
+        let client = |wait: Duration| Client::new(&self.url, options.timeout.unwrap_or(wait + PATIENCE));
+        let lasting = if seconds > 0 { format!(" for {seconds} seconds") } else { String::new() };
+        tell(&format!("Fetching a profile from {}{lasting}", self.name()));
+
+        let site = format!(
+            "{}://{}",
+            self.url.scheme_str().unwrap_or("http"),
+            self.url.authority().map_or("", |site| site.as_str())
+        );
+        let patient = client(Duration::from_secs(seconds).mul_f64(1.01));
+        let mut pages = format!("{site}{prefix}/pprof");
+        let download = patient.get(&format!("{pages}/{service}{query}")).or_else(|error| {
+            let is_absent = |error: &anyhow::Error| {
+                error.downcast_ref().is_some_and(|refusal: &Refusal| refusal.status == StatusCode::NOT_FOUND)
+            };
+            let other = match self.prefix_and_service() {
+                _ if !is_absent(&error) => return Err(error),
+                ("", _) => {
+                    pages = format!("{site}{GO_PREFIX}/pprof");
+                    format!("{pages}/{service}{query}")
+                }
+                // The path may be a file's, and no prefix.
+                (_, None) => self.url.to_string(),
+                _ => return Err(error),
+            };
+            patient.get(&other).map_err(|other| if is_absent(&other) { error } else { other })
+        })?;
+        let bytes = formats::inflate(download.body.clone())?;
+        let mut profile = crate::decode(&bytes)?;
+
+        let client = client(Duration::ZERO);
+        let needs_names =
+            options.program.is_none() && profile.places.iter().all(|place| place.levels.is_empty());
+        if needs_names {
+            profile.program = program_name(&client, &pages);
+        }
+        let given = options.program.as_ref().map(|program| program.to_string_lossy());
+        let program = given.as_deref().or(profile.program_name()).unwrap_or_default();
+        let host = self.url.host().unwrap_or_default();
+        match keep::save(&download.body, program, host, (!is_timed).then_some(service), options.is_jeprof) {
+            Ok(path) => tell(&format!("Wrote profile to {}", path.display())),
+            Err(cause) => profile.notices.push(format!("the download is not kept: {cause:#}")),
+        }
+        if needs_names && !profile.places.is_empty() {
+            name_places(&client, &pages, &mut profile).with_context(|| {
+                format!(
+                    "no symbols came from {}/symbol (name the program to use its own)",
+                    without_credentials(&pages)
+                )
+            })?;
+        }
+        // The mapped paths are another machine's, so they serve only beside a program.
+        let origin = (options.program.is_some() || options.wants_code).then(Origin::default);
+        Import::new(Path::new(&self.name()), profile, bytes, origin, options)
+    }
+}
+
+fn without_credentials(url: &str) -> String {
+    let (scheme, rest) = url.split_once("://").unwrap_or_default();
+    let site_end = rest.find('/').unwrap_or(rest.len());
+    format!("{scheme}://{}", &rest[rest[..site_end].rfind('@').map_or(0, |at| at + 1)..])
+}
+
+fn program_name(client: &Client, pages: &str) -> Option<String> {
+    let arguments = client.get(&format!("{pages}/cmdline")).ok()?.body;
+    let first = arguments.split(|byte| b"\0\r\n".contains(byte)).next()?;
+    (1..=4096).contains(&first.len()).then(|| String::from_utf8_lossy(first).into_owned())
+}
+
+fn name_places(client: &Client, pages: &str, profile: &mut Profile) -> Result<()> {
+    let greeting = client.get(&format!("{pages}/symbol"))?;
+    let text = String::from_utf8_lossy(&greeting.body);
+    let count = text
+        .trim()
+        .strip_prefix("num_symbols:")
+        .with_context(|| format!("the server answered {}", excerpt(&text)))?;
+    ensure!(count.trim() != "0", "the server's program is stripped");
+    let addresses: BTreeSet<u64> = profile.places.iter().map(|place| place.address).collect();
+    let form: Vec<_> = addresses.iter().map(|address| format!("0x{address:016x}")).collect();
+    // A POST follows no redirect, so it goes to where the GET ended.
+    let answer = client.post_form(&greeting.url, &form.join("+"))?;
+    let table: Table = String::from_utf8_lossy(&answer.body).lines().filter_map(symbolized::entry).collect();
+    for place in &mut profile.places {
+        place.levels = table.get(&place.address).cloned().unwrap_or_default();
+    }
+    profile.notices.extend(table.is_empty().then(|| "the server named none of its addresses".to_owned()));
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Remote;
+
+    #[test]
+    fn only_a_url_or_a_host_with_a_port_is_a_server() {
+        for file in [
+            "cpu.prof",
+            "localhost",
+            "out/cpu:80",
+            "cpu.prof:1",
+            "./a:80",
+            "run-12:05",
+            "a:b",
+            "a:99999",
+            ":80",
+        ] {
+            assert!(Remote::parse(file).is_none(), "{file}");
+        }
+        let servers = [
+            ("localhost:6060", "", None),
+            ("[::1]:80/pprof/heap", "", Some("heap")),
+            ("db-1.test:80/app/pprof/", "/app", None),
+            ("https://db.test/debug/pprof/profile?seconds=2", "/debug", Some("profile")),
+        ];
+        for (text, prefix, service) in servers {
+            assert_eq!(Remote::parse(text).unwrap().prefix_and_service(), (prefix, service), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_password_is_never_shown() {
+        assert_eq!(Remote::parse("http://me:secret@db.test:80/a@b").unwrap().name(), "http://db.test:80/a@b");
+    }
+}
