@@ -9,6 +9,7 @@ use super::properties::ATTRIBUTES;
 use super::stacks::{self, Functions};
 use super::{Binary, Relation, Step, Unary};
 use crate::analysis::Analysis;
+use crate::java::ViewMode;
 use crate::lookup::{self, Pattern};
 use crate::messages::{suggestion, warn};
 use crate::settings::Settings;
@@ -17,8 +18,9 @@ use crate::tracing;
 const MAX_NESTING: usize = 100;
 const MAX_STEPS: usize = 100_000;
 
-const STACKS: [&str; 4] = ["USTACK", "XSTACK", "MSTACK", "STACK"];
-const OTHER_WORDS: [&str; 5] = ["LEAF", "FNAME", "HAS_PROP", "TRUE", "FALSE"];
+const STACKS: [(&str, ViewMode); 3] =
+    [("USTACK", ViewMode::User), ("XSTACK", ViewMode::Expert), ("MSTACK", ViewMode::Machine)];
+const OTHER_WORDS: [&str; 6] = ["STACK", "LEAF", "FNAME", "HAS_PROP", "TRUE", "FALSE"];
 /// gprofng's properties, which a filter may name although no loaded event has them.
 const UNRECORDED: [&str; 15] = [
     "NTICK",
@@ -311,10 +313,13 @@ impl Parser<'_> {
                 Ok(NUMBER)
             });
         }
+        if let Some(&(_, mode)) = STACKS.iter().find(|(name, _)| *name == word) {
+            return Ok(Operand::Functions(Functions::Stack(mode)));
+        }
         match word.as_str() {
             "TRUE" | "FALSE" => Ok(self.emit(Step::Constant((word == "TRUE").into()))),
-            "LEAF" => Ok(Operand::Functions(Functions::Leaf)),
-            name if STACKS.contains(&name) => Ok(Operand::Functions(Functions::Stack)),
+            "LEAF" => Ok(Operand::Functions(Functions::Leaf(self.settings.view_mode))),
+            "STACK" => Ok(Operand::Functions(Functions::Stack(self.settings.view_mode))),
             name if self.recorded().any(|recorded| recorded == name) => Ok(self.emit(Step::Property(word))),
             name if UNRECORDED.contains(&name) => {
                 warn(&format!("no loaded event has the property {name}, so every one passes a test of it"));
@@ -333,10 +338,9 @@ impl Parser<'_> {
     fn unknown(&self, word: &str, at: usize) -> anyhow::Error {
         let attributes = ATTRIBUTES.iter().map(|attribute| attribute.name);
         let views = self.settings.index_views.iter().map(|view| view.name.as_str());
-        let valid = self
-            .recorded()
-            .chain(views)
-            .chain(attributes.chain(STACKS).chain(OTHER_WORDS).map(|word| word as &str));
+        let valid = self.recorded().chain(views).chain(
+            attributes.chain(STACKS.map(|(name, _)| name)).chain(OTHER_WORDS).map(|word| word as &str),
+        );
         self.fault(at, format_args!("unknown name `{word}`{}", suggestion(word, valid)))
     }
 }

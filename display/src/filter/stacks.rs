@@ -3,6 +3,7 @@
 use super::Relation;
 use crate::analysis::Analysis;
 use crate::code::FunctionId;
+use crate::java::ViewMode;
 
 /// The run of an `ORDERED IN` is followed in the bits of one word.
 const MAX_RUN: usize = 63;
@@ -11,8 +12,9 @@ const MAX_RUN: usize = 63;
 pub enum Functions {
     /// For each `FNAME` of a list, whether each function matches it.
     Named(Vec<Vec<bool>>),
-    Stack,
-    Leaf,
+    /// The stack, as this mode shows it.
+    Stack(ViewMode),
+    Leaf(ViewMode),
 }
 
 /// The answer to `left IN right` for each node of the dataset's tree.
@@ -29,17 +31,17 @@ pub fn relate(
     let holds = |wanted: &dyn Fn(FunctionId) -> bool| {
         tree.inherit(false, |found, node| found || chain(node).iter().any(|&function| wanted(function)))
     };
-    Ok(match (left, relation, right) {
-        (Leaf, _, Named(sets)) | (Named(sets), _, Leaf) => {
+    let answers: Vec<bool> = match (left, relation, right) {
+        (Leaf(_), _, Named(sets)) | (Named(sets), _, Leaf(_)) => {
             tree.inherit(false, |_, node| chain(node).last().is_some_and(|&leaf| in_any(sets, leaf)))
         }
-        (Named(sets), Relation::Some, Stack) | (Stack, Relation::Some, Named(sets)) => {
+        (Named(sets), Relation::Some, Stack(_)) | (Stack(_), Relation::Some, Named(sets)) => {
             holds(&|function| in_any(sets, function))
         }
-        (Stack, Relation::All, Named(sets)) => {
+        (Stack(_), Relation::All, Named(sets)) => {
             holds(&|function| !in_any(sets, function)).into_iter().map(|has_other| !has_other).collect()
         }
-        (Named(sets), Relation::All, Stack) => {
+        (Named(sets), Relation::All, Stack(_)) => {
             let mut answers = vec![sets.iter().all(|set| set.contains(&true)); tree.len()];
             for wanted in (0..code.functions.len()).filter(|&function| in_any(sets, function)) {
                 if answers.contains(&true) {
@@ -51,7 +53,7 @@ pub fn relate(
             }
             answers
         }
-        (Named(sets), Relation::Ordered, Stack) if sets.len() <= MAX_RUN => {
+        (Named(sets), Relation::Ordered, Stack(_)) if sets.len() <= MAX_RUN => {
             // Bit n says that the last n + 1 frames match the first n + 1 names. The top one is kept once set.
             let done = 1u64 << (sets.len() - 1);
             let mask =
@@ -61,7 +63,12 @@ pub fn relate(
             let runs = tree.inherit(0, |runs, node| chain(node).iter().fold(runs, advance));
             runs.into_iter().map(|runs| runs & done != 0).collect()
         }
-        (Named(_), Relation::Ordered, Stack) => return Err("`ORDERED IN` takes at most 63 functions"),
+        (Named(_), Relation::Ordered, Stack(_)) => return Err("`ORDERED IN` takes at most 63 functions"),
         _ => return Err("relate FNAME to USTACK or to LEAF, as in `FNAME(\"main\") SOME IN USTACK`"),
-    })
+    };
+    let mode = match (left, right) {
+        (Stack(mode) | Leaf(mode), _) | (_, Stack(mode) | Leaf(mode)) => *mode,
+        _ => ViewMode::default(),
+    };
+    Ok((0..tree.len()).map(|node| answers[analysis.dataset.images.of(node, mode)]).collect())
 }

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use erprof_format::Identity;
+
 use crate::analysis::Analysis;
 use crate::filter::ATTRIBUTES;
 use crate::keywords;
@@ -39,7 +41,8 @@ pub fn objects(analysis: &Analysis) -> Table {
     let (mut prose, mut rows) = (Vec::new(), Vec::new());
     for (index, object) in analysis.dataset.objects.iter().enumerate() {
         let (name, path) = (format!("<{}>", object.record.name()), &object.record.path);
-        let problem = analysis.binaries.get(&analysis.dataset, index).err();
+        let has_file = object.record.identity != Identity::Nominal;
+        let problem = analysis.binaries.get(&analysis.dataset, index).err().filter(|_| has_file);
         prose.push(format!(
             " {name} ({path}){}",
             problem.map(|problem| format!(": {problem}")).unwrap_or_default()

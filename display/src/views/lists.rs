@@ -156,7 +156,7 @@ fn lines(analysis: &Analysis, settings: &Settings) -> Result<Items> {
     let label = |(&(function, line), address): (&(FunctionId, Option<Line>), _)| {
         let name = analysis.name(function, settings);
         let name = match line {
-            _ if analysis.code().functions[function].hosts.is_empty() => name,
+            _ if analysis.code().functions[function].is_synthetic() => name,
             Some(line) => format!("{name}, {}", line_name(&lines, line)),
             None => format!("<Function: {name}, instructions without line numbers>"),
         };
