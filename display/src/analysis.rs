@@ -50,6 +50,11 @@ impl Analysis {
         (self.filter, self.profile) = (filter, OnceCell::new());
     }
 
+    /// Makes the views show this share of the profile, which has the same stacks.
+    pub fn set_profile(&mut self, profile: Profile) {
+        self.profile = profile.into();
+    }
+
     /// Changes where files are sought. Tells whether that renumbers the functions.
     pub fn change_search(&mut self, change: impl FnOnce(&mut SearchPath)) -> bool {
         change(&mut self.binaries.search);

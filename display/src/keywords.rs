@@ -71,6 +71,8 @@ impl Keyword {
 pub enum SortBy {
     /// The first side's value.
     Value,
+    /// The last side's.
+    Last,
     /// The last side's less the first's.
     Delta,
     /// The last side's over the first's.

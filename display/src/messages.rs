@@ -1,6 +1,7 @@
 //! What is said on stderr, and how foreign text is made safe for a terminal.
 
 use std::borrow::Cow;
+use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::io::{Write, stderr};
 use std::process::ExitCode;
@@ -39,17 +40,25 @@ pub fn say(line: &str) {
     let _ = writeln!(stderr(), "{}", printable(line));
 }
 
+thread_local!(static GATHERED: RefCell<Option<BTreeSet<String>>> = const { RefCell::new(None) });
 static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
 
-/// Every warning so far.
-#[allow(dead_code)]
+/// Does some work, and gives the warnings that it raised on this thread instead of printing them.
+pub fn gathering<T>(work: impl FnOnce() -> T) -> (T, BTreeSet<String>) {
+    GATHERED.set(Some(BTreeSet::new()));
+    (work(), GATHERED.take().unwrap_or_default())
+}
+
+/// Every warning that was printed so far.
 pub fn warnings() -> Vec<String> {
     SAID.lock().map(|said| said.iter().cloned().collect()).unwrap_or_default()
 }
 
 /// Prints something that the reader of a report must know, unless it was said before.
 pub fn warn(text: &str) {
-    if SAID.lock().is_ok_and(|mut said| said.insert(text.to_owned())) {
+    let is_gathered =
+        GATHERED.with_borrow_mut(|gathered| gathered.as_mut().map(|all| all.insert(text.into())));
+    if is_gathered.is_none() && SAID.lock().is_ok_and(|mut said| said.insert(text.to_owned())) {
         say(&format!("display: warning: {text}"));
     }
 }

@@ -64,7 +64,6 @@ impl Explorer {
     }
 
     /// The snapshots of what is loaded, if it has any. They are read apart from it, on first use.
-    #[allow(dead_code)]
     pub fn of(analysis: &Analysis) -> Result<Option<Self>> {
         let dataset = &analysis.dataset;
         if dataset.parts.iter().all(|part| part.recording.snapshots().next().is_none()) {

@@ -47,7 +47,6 @@ const ALLOCATOR_PREFIXES: [&str; 8] =
     ["operator new", "std::", "__gnu_cxx::", "alloc::", "core::", "hashbrown::", "__rust", "__rdl_"];
 
 /// Whether a file holds a log of Mono's profiler. A pipe is not looked into, which would drain it.
-#[allow(dead_code)]
 pub fn is_mono_log(path: &Path) -> bool {
     path.is_file() && mono_log(path).is_some()
 }

@@ -12,5 +12,4 @@ mod trees;
 
 pub use commands::Session;
 pub use explorer::{Explorer, Filter, View};
-#[allow(unused_imports)]
 pub use input::is_mono_log;

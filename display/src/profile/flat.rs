@@ -1,22 +1,17 @@
 //! Exclusive and inclusive values for each key.
 
-use std::cell::OnceCell;
-
-use super::recursion::repeats;
-use super::{Flavour, NodeId, TOTAL, Tree};
+use super::{Flavour, TOTAL, Tree};
 
 /// Sums the weights of a tree by key.
 pub struct Flat<'a> {
     tree: &'a Tree,
     keys: usize,
-    /// The nodes whose key none of their callers has.
-    outermost: OnceCell<Vec<NodeId>>,
 }
 
 impl<'a> Flat<'a> {
     /// `keys` exceeds every key of the tree.
     pub fn new(tree: &'a Tree, keys: usize) -> Self {
-        Self { tree, keys, outermost: OnceCell::new() }
+        Self { tree, keys }
     }
 
     /// A value for each key. A stack counts once towards an inclusive value, however often the key
@@ -26,17 +21,12 @@ impl<'a> Flat<'a> {
         if flavour == Flavour::Exclusive {
             self.tree.frames().for_each(|node| values[self.tree.key(node)] += weights[node]);
         } else {
-            let sums = self.tree.cumulative(weights);
-            self.outermost().iter().for_each(|&node| values[self.tree.key(node)] += sums[node]);
+            let (sums, outermost) = (self.tree.cumulative(weights), self.tree.outermost());
+            for node in self.tree.frames() {
+                values[self.tree.key(node)] += if outermost[node] { sums[node] } else { 0 };
+            }
         }
         values[TOTAL] = weights.iter().sum();
         values
-    }
-
-    fn outermost(&self) -> &[NodeId] {
-        self.outermost.get_or_init(|| {
-            let repeats = repeats(self.tree, |node| Some(self.tree.key(node)));
-            self.tree.frames().filter(|&node| repeats[node].is_none()).collect()
-        })
     }
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use proptest::collection::vec;
 use proptest::prelude::*;
 
-use super::{Attribution, Flat, Flavour, Key, ROOT, Share, TOTAL, Tree, TreeBuilder};
+use super::*;
 
 const KEYS: Key = 5;
 
@@ -23,6 +23,14 @@ fn build(stacks: &Stacks) -> (Tree, Vec<u64>) {
     let mut weights = vec![0; tree.len()];
     leaves.into_iter().for_each(|(leaf, weight)| weights[leaf] += weight);
     (tree, weights)
+}
+
+/// The stacks as a profile of one metric.
+fn profile(stacks: &Stacks) -> Profile {
+    let (tree, weights) = build(stacks);
+    let sample = |stack: NodeId| Sample { stack, run: 0, value: weights[stack], events: 1 };
+    let samples = vec![tree.frames().map(sample).collect()];
+    Profile::new(Arc::default(), Arc::new(tree), samples).unwrap()
 }
 
 fn weight_where(stacks: &Stacks, holds: impl Fn(&[Key]) -> bool) -> u64 {
@@ -92,5 +100,41 @@ proptest! {
             path.push(tree.key(node));
             prop_assert_eq!(sums[node], weight_where(&stacks, |keys| keys.starts_with(&path)));
         }
+    }
+
+    #[test]
+    fn a_node_of_an_outline_holds_what_it_does_in_the_whole_tree(
+        stacks in stacks(),
+        inverted: bool,
+        focus in vec(1..KEYS, 0..3),
+        open in vec(vec(1..KEYS, 0..4), 0..3),
+        (listed_from, kept_from) in (0. ..0.3, 0. ..0.1),
+        nodes in 1..100usize,
+    ) {
+        let whole = profile(&stacks);
+        let reach = Reach { inverted, focus: focus.clone(), listed_from, open, kept_from, nodes };
+        let outline = whole.outline(&whole.tree.children(), 0, &[0..1, 1..2], &reach);
+        let mut stacks = stacks;
+        stacks.iter_mut().filter(|_| inverted).for_each(|(keys, _)| keys.reverse());
+        let (tree, weights) = (&outline.tree, outline.weights(0, 0..1));
+        let sums = tree.cumulative(&weights);
+        let mut has_focus = false;
+        for node in (0..tree.len()).filter(|&node| tree.key(node) != REST) {
+            let path: Vec<_> = Vec::from_iter(tree.keys_of(node)).into_iter().rev().collect();
+            prop_assert_eq!(sums[node], weight_where(&stacks, |keys| keys.starts_with(&path)));
+            prop_assert_eq!(weights[node], weight_where(&stacks, |keys| keys == path));
+            has_focus |= path == focus;
+        }
+        prop_assert!(has_focus || weight_where(&stacks, |keys| keys.starts_with(&focus)) == 0);
+    }
+
+    #[test]
+    fn narrowing_a_regrouped_profile_equals_regrouping_the_part(stacks in stacks()) {
+        let whole = profile(&stacks);
+        let halve = |profile: &Profile| profile.regrouped(&[0], |tree, (caller, ()), key| (tree.call(caller, key / 2 + 1), ()));
+        let odd = whole.samples(0, 0..1).filter(|sample| sample.value % 2 == 1).copied().collect();
+        let part = Profile::new(whole.schema.clone(), whole.tree.clone(), vec![odd]).unwrap();
+        let inclusive = |profile: Profile| Flat::new(&profile.tree, KEYS).values(&profile.weights(0, 0..1), Flavour::Inclusive);
+        prop_assert_eq!(inclusive(halve(&halve(&whole)).narrowed(&part)), inclusive(halve(&halve(&part))));
     }
 }

@@ -5,6 +5,7 @@ mod flat;
 #[cfg(test)]
 mod identities;
 mod metric;
+mod outline;
 mod recursion;
 mod tree;
 
@@ -16,7 +17,8 @@ use anyhow::{Context, Result};
 pub use attribution::{Attribution, Share};
 pub use flat::Flat;
 pub use metric::{Flavour, Metric, Schema, Side};
-pub use tree::{Key, NodeId, ROOT, TOTAL, Tree, TreeBuilder};
+pub use outline::{REST, Reach};
+pub use tree::{Children, Key, NodeId, ROOT, TOTAL, Tree, TreeBuilder};
 
 /// What one experiment measured of one metric on one stack.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -38,6 +40,8 @@ pub struct Profile {
     pub tree: Arc<Tree>,
     /// For each metric of the schema. No sample is on the root.
     samples: Vec<Vec<Sample>>,
+    /// If it was regrouped, what became of each stack that it had at first.
+    images: Option<Arc<[u32]>>,
 }
 
 impl Profile {
@@ -47,7 +51,7 @@ impl Profile {
             let total = samples.iter().try_fold(0, add);
             total.with_context(|| format!("the total of `{}` is too large to be true", metric.name))?;
         }
-        Ok(Self { schema, tree, samples })
+        Ok(Self { schema, tree, samples, images: None })
     }
 
     /// The samples of a metric in a range of experiments.
@@ -84,7 +88,26 @@ impl Profile {
         });
         let moved = |sample: &Sample| Sample { stack: images[sample.stack].0, ..*sample };
         let samples = (0..self.samples.len()).map(|metric| kept(metric).map(moved).collect()).collect();
-        Self { schema: self.schema.clone(), tree: Arc::new(builder.finish()), samples }
+        let image = |node: NodeId| images[node].0 as u32;
+        let images = match &self.images {
+            Some(earlier) => earlier.iter().map(|&node| image(node as NodeId)).collect(),
+            None => (0..self.tree.len()).map(image).collect(),
+        };
+        Self { schema: self.schema.clone(), tree: Arc::new(builder.finish()), samples, images: Some(images) }
+    }
+
+    /// These stacks with other values: those of a `part` of the profile that they were regrouped
+    /// from. It costs nothing for each frame, as regrouping the part would.
+    pub fn narrowed(&self, part: &Self) -> Self {
+        let image = |stack: NodeId| self.images.as_ref().map_or(stack, |images| images[stack] as NodeId);
+        let moved = |sample: &Sample| Sample { stack: image(sample.stack), ..*sample };
+        let samples = part.samples.iter().map(|samples| samples.iter().map(moved).collect()).collect();
+        Self { schema: self.schema.clone(), tree: self.tree.clone(), samples, images: self.images.clone() }
+    }
+
+    /// The sum of a metric in a range of experiments.
+    pub fn total(&self, metric: usize, runs: Range<u32>) -> u64 {
+        self.samples(metric, runs).map(|sample| sample.value).sum()
     }
 
     /// The same values with every stack reversed, and then cut to `depth` frames.
@@ -101,6 +124,6 @@ impl Profile {
             };
             sample.stack = *images[sample.stack].get_or_insert_with(reverse);
         }
-        Self { schema: self.schema.clone(), tree: Arc::new(builder.finish()), samples }
+        Self { schema: self.schema.clone(), tree: Arc::new(builder.finish()), samples, images: None }
     }
 }

@@ -1,8 +1,11 @@
 //! Stacks as a tree. A node comes after its parent, so every walk is a loop, however deep.
 
 use std::cmp::Ordering;
+use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
+
+use super::recursion::repeats;
 
 /// A stack, named by its innermost frame.
 pub type NodeId = usize;
@@ -26,17 +29,19 @@ struct Node {
 #[derive(Clone, Debug)]
 pub struct Tree {
     nodes: Vec<Node>,
+    outermost: OnceLock<Vec<bool>>,
 }
 
 impl Default for Tree {
     fn default() -> Self {
-        Self { nodes: vec![Node::default()] }
+        Self { nodes: vec![Node::default()], outermost: OnceLock::new() }
     }
 }
 
 impl Tree {
     /// Adds the stack in which `parent` calls `key`, even if there is one already.
     pub fn push(&mut self, parent: NodeId, key: Key) -> NodeId {
+        self.outermost.take();
         self.nodes.push(Node { parent: parent as u32, key: key as u32 });
         self.nodes.len() - 1
     }
@@ -67,7 +72,11 @@ impl Tree {
 
     /// For each node, the sum of the weights on it and on all that it calls.
     pub fn cumulative(&self, weights: &[u64]) -> Vec<u64> {
-        let mut sums = weights.to_vec();
+        self.accumulate(weights.to_vec())
+    }
+
+    /// The same, in the weights' own memory.
+    pub fn accumulate(&self, mut sums: Vec<u64>) -> Vec<u64> {
         self.frames().rev().for_each(|node| sums[self.parent(node)] += sums[node]);
         sums
     }
@@ -80,6 +89,12 @@ impl Tree {
             states.push(step(states[self.parent(node)], node));
         }
         states
+    }
+
+    /// For each node, whether none of its callers has its key.
+    pub fn outermost(&self) -> &[bool] {
+        let find = || repeats(self, |node| Some(self.key(node))).iter().map(Option::is_none).collect();
+        self.outermost.get_or_init(find)
     }
 
     pub fn children(&self) -> Children {
@@ -103,7 +118,7 @@ pub struct Children {
 }
 
 impl Children {
-    fn of(&self, node: NodeId) -> &[NodeId] {
+    pub fn of(&self, node: NodeId) -> &[NodeId] {
         &self.nodes[self.starts[node]..self.starts[node + 1]]
     }
 

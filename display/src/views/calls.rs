@@ -9,20 +9,27 @@ use crate::analysis::Analysis;
 use crate::code::FunctionId;
 use crate::profile::{Attribution, Flavour, Profile, ROOT, Share, TOTAL};
 use crate::settings::Settings;
-use crate::table::{Layout, Place, Role, Row, Table};
+use crate::table::{Cell, Layout, Place, Role, Row, Table};
 
 /// The attributed values of some subjects.
-struct Panels<'a> {
+pub struct Panels<'a> {
     attribution: &'a Attribution<'a>,
     grid: Grid<'a>,
-    labels: Vec<Label>,
+    labels: &'a [Label],
+}
+
+/// A row of a panel.
+pub struct Member {
+    pub role: Role,
+    pub function: FunctionId,
+    pub cells: Vec<Cell>,
 }
 
 impl<'a> Panels<'a> {
-    fn new(
+    pub fn new(
         profile: &'a Profile,
         attribution: &'a Attribution,
-        labels: Vec<Label>,
+        labels: &'a [Label],
         settings: &Settings,
     ) -> Self {
         let grid =
@@ -34,8 +41,17 @@ impl<'a> Panels<'a> {
         format!("Callers and callees sorted by metric: {}", self.grid.sort_title())
     }
 
-    /// The rows of the panel of `fragment`, which has these shares.
-    fn rows(&self, fragment: &[FunctionId], shares: &[usize]) -> Vec<Row> {
+    /// For each subject, the positions of its shares.
+    pub fn shares(&self) -> Vec<Vec<usize>> {
+        let mut shares = vec![Vec::new(); self.labels.len()];
+        for (index, &(subject, _)) in self.attribution.shares().iter().enumerate() {
+            shares[subject].push(index);
+        }
+        shares
+    }
+
+    /// The members of the panel of `fragment`, which has these shares.
+    pub fn members(&self, fragment: &[FunctionId], shares: &[usize]) -> Vec<Member> {
         let share = |index: usize| self.attribution.shares()[index].1;
         let Some((&last, before)) = fragment.split_last() else { return Vec::new() };
         let Some(whole) = shares.iter().copied().find(|&index| share(index) == Share::Whole) else {
@@ -53,13 +69,22 @@ impl<'a> Panels<'a> {
                 |(row_a, row_b)| self.grid.order((row_a, &self.labels[a.2]), (row_b, &self.labels[b.2]));
             a.0.cmp(&b.0).then_with(|| a.1.zip(b.1).map_or(std::cmp::Ordering::Equal, by_value))
         });
-        let names: Vec<&str> = fragment.iter().map(|&function| &*self.labels[function].name).collect();
-        let subject: std::sync::Arc<str> = names.join(" > ").into();
-        let row = |(position, (role, index, function)): (usize, (Role, Option<usize>, FunctionId))| Row {
-            place: Place::Panel { subject: subject.clone(), role, is_first: position == 0 },
+        let member = |(role, index, function): (Role, Option<usize>, FunctionId)| Member {
+            role,
+            function,
             cells: self.grid.cells(index, whole, &self.labels[function]),
         };
-        entries.into_iter().enumerate().map(row).collect()
+        entries.into_iter().map(member).collect()
+    }
+
+    fn rows(&self, fragment: &[FunctionId], shares: &[usize]) -> Vec<Row> {
+        let names: Vec<&str> = fragment.iter().map(|&function| &*self.labels[function].name).collect();
+        let subject: std::sync::Arc<str> = names.join(" > ").into();
+        let row = |(position, Member { role, cells, .. })| Row {
+            place: Place::Panel { subject: subject.clone(), role, is_first: position == 0 },
+            cells,
+        };
+        self.members(fragment, shares).into_iter().enumerate().map(row).collect()
     }
 }
 
@@ -67,11 +92,11 @@ impl<'a> Panels<'a> {
 pub fn callers_callees(analysis: &Analysis, settings: &Settings) -> Result<Table> {
     let profile = analysis.by_function(settings)?;
     let attribution = Attribution::of_keys(&profile.tree);
-    let panels = Panels::new(&profile, &attribution, function_labels(analysis, settings), settings);
-    let mut shares = vec![Vec::new(); panels.labels.len()];
-    attribution.shares().iter().enumerate().for_each(|(index, &(function, _))| shares[function].push(index));
-    let list = flat_grid(&profile, panels.labels.len(), settings, None);
-    let subjects = list.sorted(&panels.labels, settings.limit);
+    let labels = function_labels(analysis, settings);
+    let panels = Panels::new(&profile, &attribution, &labels, settings);
+    let shares = panels.shares();
+    let list = flat_grid(&profile, labels.len(), settings, None);
+    let subjects = list.sorted(&labels, settings.limit);
     let rows =
         subjects.into_iter().flat_map(|function| panels.rows(&[function], &shares[function])).collect();
     let title = vec![format!("Functions sorted by metric: {}", list.sort_title()), panels.title()];
@@ -82,8 +107,9 @@ pub fn callers_callees(analysis: &Analysis, settings: &Settings) -> Result<Table
 pub fn fragment(analysis: &Analysis, settings: &Settings, fragment: &[FunctionId]) -> Result<Table> {
     let profile = analysis.by_function(settings)?;
     let attribution = Attribution::of_fragment(&profile.tree, fragment);
-    let panels = Panels::new(&profile, &attribution, function_labels(analysis, settings), settings);
-    let rows = panels.rows(fragment, &Vec::from_iter(0..attribution.shares().len()));
+    let labels = function_labels(analysis, settings);
+    let panels = Panels::new(&profile, &attribution, &labels, settings);
+    let rows = panels.rows(fragment, &panels.shares()[0]);
     Ok(Table { rows, ..panels.grid.table(Layout::Fragment, vec![panels.title()]) })
 }
 

@@ -146,6 +146,7 @@ impl<'a> Grid<'a> {
         let (first, last) = (series[0].at(row), series[series.len() - 1].at(row));
         let rank = match self.sort.by {
             SortBy::Value => first,
+            SortBy::Last => last,
             SortBy::Delta => last - first,
             SortBy::Ratio => ratio(first, last),
             SortBy::Change => (last - first).abs(),
@@ -155,9 +156,19 @@ impl<'a> Grid<'a> {
 
     /// The rows of a list, with [`TOTAL`] first and without those that are all zero.
     pub fn sorted(&self, labels: &[Label], limit: usize) -> Vec<usize> {
-        let mut rows: Vec<_> = (TOTAL + 1..labels.len()).filter(|&row| !self.is_zero(row)).collect();
-        rows.sort_unstable_by(|&a, &b| self.order((a, &labels[a]), (b, &labels[b])));
-        [TOTAL].into_iter().chain(rows).take(limit).collect()
+        let rows = (TOTAL + 1..labels.len()).filter(|&row| !self.is_zero(row)).collect();
+        [TOTAL].into_iter().chain(self.first(rows, labels, limit)).take(limit).collect()
+    }
+
+    /// The first of some rows, in order.
+    pub fn first(&self, mut rows: Vec<usize>, labels: &[Label], limit: usize) -> Vec<usize> {
+        let order = |&a: &usize, &b: &usize| self.order((a, &labels[a]), (b, &labels[b]));
+        if limit < rows.len() {
+            rows.select_nth_unstable_by(limit, order);
+            rows.truncate(limit);
+        }
+        rows.sort_unstable_by(order);
+        rows
     }
 
     /// A table with these columns and no rows yet.

@@ -36,7 +36,7 @@ fn function_label(analysis: &Analysis, settings: &Settings, id: FunctionId) -> L
     }
 }
 
-fn function_labels(analysis: &Analysis, settings: &Settings) -> Vec<Label> {
+pub fn function_labels(analysis: &Analysis, settings: &Settings) -> Vec<Label> {
     (0..analysis.code().functions.len()).map(|id| function_label(analysis, settings, id)).collect()
 }
 

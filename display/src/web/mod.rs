@@ -1,17 +1,74 @@
 //! `display gui` and `display html`: the profile in a browser.
+//!
+//! Both hand out the same `page`, which sends each `query` to an `app`. The `server` answers as it
+//! is asked; a `report` holds the answers that were worked out ahead.
 
-use anyhow::{Result, bail};
+mod about;
+mod app;
+mod events;
+mod figures;
+mod heap;
+mod launch;
+mod page;
+mod query;
+mod report;
+mod scene;
+mod server;
+mod timeline;
+mod viewer;
+
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use app::App;
 
 #[derive(clap::Args)]
-pub struct GuiOptions {}
-
-#[derive(clap::Args)]
-pub struct HtmlOptions {}
-
-pub fn serve(_: &GuiOptions) -> Result<()> {
-    bail!("`display gui` is not built yet")
+struct Inputs {
+    /// Sum two inputs, and do not compare them
+    #[arg(long)]
+    sum: bool,
+    /// What `display text` takes, or a Mono log. Two are compared; more are summed
+    #[arg(required = true, value_name = "INPUT")]
+    paths: Vec<PathBuf>,
 }
 
-pub fn write_report(_: &HtmlOptions) -> Result<()> {
-    bail!("`display html` is not built yet")
+#[derive(clap::Args)]
+pub struct GuiOptions {
+    /// The port to listen on; 0 takes any that is free
+    #[arg(short, long, default_value_t = 0)]
+    port: u16,
+    /// The address to listen on. Any but a loopback address opens the profile to the network
+    #[arg(long, default_value_t = Ipv4Addr::LOCALHOST.into())]
+    address: IpAddr,
+    /// Only print the URL
+    #[arg(long)]
+    no_browser: bool,
+    #[command(flatten)]
+    inputs: Inputs,
+}
+
+#[derive(clap::Args)]
+pub struct HtmlOptions {
+    /// Where to write; `-` is the standard output. Only an earlier report is replaced
+    #[arg(short, long, value_name = "FILE", default_value = "report.html")]
+    output: PathBuf,
+    /// Leave out the source and the instructions of the hottest functions
+    #[arg(long)]
+    no_source: bool,
+    #[command(flatten)]
+    inputs: Inputs,
+}
+
+pub fn serve(options: &GuiOptions) -> Result<()> {
+    let server = server::Server::bind(SocketAddr::new(options.address, options.port))?;
+    let app = App::open(&options.inputs)?;
+    launch::announce(&server, !options.no_browser)?;
+    server.run(app)
+}
+
+pub fn write_report(options: &HtmlOptions) -> Result<()> {
+    report::check_replaceable(&options.output)?;
+    report::write(App::open(&options.inputs)?, &options.output, !options.no_source)
 }

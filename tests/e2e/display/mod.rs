@@ -7,5 +7,5 @@ mod filters;
 mod golden;
 mod recorded;
 mod scripts;
-mod synthetic;
+pub mod synthetic;
 mod terminal;

@@ -1,0 +1,175 @@
+//! The one-file report: the page, with the answers that need no server.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+use std::io::{ErrorKind, Read, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use serde::Serialize;
+
+use super::app::{Answer, App, Glossary, Outcome, ask};
+use super::heap::HeapQuery;
+use super::page::{Page, SIGNATURE};
+use super::query::{Query, Question, Scope};
+use super::viewer::Viewer;
+use crate::code::FunctionId;
+use crate::heap::View;
+use crate::messages::say;
+use crate::output;
+use crate::profile::Reach;
+
+/// How much a report holds of its first metric. All others, and all other view modes, share as much again.
+const NODES: usize = 40_000;
+const FUNCTIONS: usize = 10_000;
+const PANELS: usize = 3_000;
+const LISTINGS: usize = 30;
+const LISTING_BYTES: usize = 1 << 20;
+
+const SITES: usize = 200;
+
+/// Heap snapshots, from the last, and the rows of each of their views.
+const SNAPSHOTS: usize = 10;
+const HEAP_ROWS: usize = 500;
+
+/// Answers by the keys that `web/report.js` seeks them under.
+#[derive(Default)]
+struct Answers {
+    outcomes: BTreeMap<String, Outcome>,
+    functions: BTreeSet<FunctionId>,
+}
+
+impl Answers {
+    fn add(&mut self, key: String, answer: Result<Answer>) {
+        self.functions.extend(answer.iter().flat_map(Answer::functions));
+        self.outcomes.insert(key, answer.into());
+    }
+
+    /// Adds the views of a metric, with one part in `share` of each limit.
+    fn add_profile(
+        &mut self,
+        viewer: &mut Viewer,
+        scope: &Scope,
+        share: usize,
+        has_source: bool,
+    ) -> Result<()> {
+        let key =
+            |view: &str| format!("{}/{}/{view}", scope.mode.as_deref().unwrap_or_default(), scope.metric);
+        self.add(key("totals"), ask(viewer, scope, Question::Totals));
+        self.add(key("timeline"), ask(viewer, scope, Question::Timeline { span: None }));
+        self.add(key("graph"), ask(viewer, scope, Question::Graph { id: None }));
+        let scene = viewer.scene(scope)?;
+        for (view, inverted) in [("tree", false), ("inverted", true)] {
+            let reach = Reach { inverted, nodes: NODES / share, ..Reach::default() };
+            self.add(key(view), Ok(Answer::Tree(scene.tree(&reach))));
+        }
+        let functions = scene.foremost(FUNCTIONS / share);
+        let ids: Vec<_> = functions.rows.iter().map(|row| row.id).take(PANELS / share).collect();
+        self.add(key("functions"), Ok(Answer::Functions(functions)));
+        for (id, panel) in ids.iter().zip(scene.panels(&ids)) {
+            self.add(key(&format!("callers/{id}")), Ok(Answer::Panel(panel)));
+        }
+        self.add(key("sites"), scene.without_leaves().map(|scene| Answer::Functions(scene.foremost(SITES))));
+        let mut room = LISTING_BYTES / share;
+        for &id in ids.iter().take(if has_source { LISTINGS.div_ceil(share) } else { 0 }) {
+            for (view, question) in
+                [("source", Question::Source { id }), ("disassembly", Question::Disassembly { id })]
+            {
+                let answer = ask(viewer, scope, question);
+                let bytes = answer.as_ref().map_or(Ok(Vec::new()), serde_json::to_vec)?.len();
+                if let Some(left) = room.checked_sub(bytes) {
+                    room = left;
+                    self.add(key(&format!("{view}/{id}")), answer);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn add_heap(&mut self, app: &mut App) {
+        let Some(explorer) = &app.explorer else { return };
+        let snapshots = explorer.snapshots().rows.len();
+        for set in (1..=snapshots).rev().take(SNAPSHOTS).map(|number| number.to_string()) {
+            for (name, by) in [
+                ("classes", View::Classes),
+                ("functions", View::Functions),
+                ("stacks", View::Stacks),
+                ("retained", View::Retained),
+                ("dominators", View::Dominators),
+                ("paths", View::Paths),
+                ("roots", View::Roots),
+                ("growth", View::Growth(None)),
+                ("objects", View::Objects),
+            ] {
+                let question = HeapQuery::Breakdown { set: set.clone(), by, limit: HEAP_ROWS };
+                self.add(format!("heap/{set}/{name}"), app.answer(Query::Heap { question }));
+            }
+        }
+        self.add("heap/sets".into(), app.answer(Query::Heap { question: HeapQuery::Sets }));
+    }
+}
+
+/// The answers, as compressed JSON.
+fn pack(app: &mut App, has_source: bool) -> Result<Vec<u8>> {
+    #[derive(Serialize)]
+    struct Report {
+        outcomes: BTreeMap<String, Outcome>,
+        #[serde(flatten)]
+        glossary: Glossary,
+    }
+    let (about, mut answers) = (app.about()?, Answers::default());
+    let modes = about.modes.iter().cloned().map(Some).chain(about.modes.is_empty().then_some(None));
+    let in_mode = |mode: Option<String>| {
+        about.metrics.iter().map(move |metric| Scope {
+            metric: metric.name.clone(),
+            mode: mode.clone(),
+            ..Scope::default()
+        })
+    };
+    let scopes: Vec<_> = modes.flat_map(in_mode).collect();
+    if let Some(viewer) = &mut app.viewer {
+        for (index, scope) in scopes.iter().enumerate() {
+            answers.add_profile(viewer, scope, if index == 0 { 1 } else { scopes.len() - 1 }, has_source)?;
+        }
+    }
+    answers.add_heap(app);
+    answers.add("about".into(), Ok(Answer::About(about)));
+    let report = Report { outcomes: answers.outcomes, glossary: app.glossary(answers.functions) };
+    let mut packed = GzEncoder::new(Vec::new(), Compression::default());
+    packed.write_all(&serde_json::to_vec(&report)?)?;
+    Ok(packed.finish()?)
+}
+
+/// Fails if writing to `path` would lose anything but an earlier report.
+pub fn check_replaceable(path: &Path) -> Result<()> {
+    let is_file = match path.metadata() {
+        _ if output::is_stdout(path) => false,
+        Err(error) if error.kind() == ErrorKind::NotFound => false,
+        found => found.with_context(|| format!("cannot write {path:?}"))?.is_file(),
+    };
+    if is_file {
+        let mut start = Vec::new();
+        let read =
+            File::open(path).and_then(|file| file.take(SIGNATURE.len() as u64).read_to_end(&mut start));
+        read.with_context(|| format!("cannot tell whether {path:?} is an earlier report"))?;
+        ensure!(
+            start.is_empty() || start == SIGNATURE.as_bytes(),
+            "{path:?} exists, and is not a report of ours; remove it, or name another file with -o"
+        );
+    }
+    Ok(())
+}
+
+pub fn write(mut app: App, path: &Path, has_source: bool) -> Result<()> {
+    let page = Page::new(Some(&pack(&mut app, has_source)?))?;
+    let inputs = app.viewer.iter().flat_map(|viewer| viewer.analysis.dataset.input_files());
+    let mut out = output::open(path, false, inputs)?;
+    let written = out.write_all(page.html.as_bytes()).and_then(|()| out.flush());
+    written.with_context(|| format!("cannot write {path:?}"))?;
+    if !output::is_stdout(path) {
+        say(&format!("Wrote {}", path.display()));
+    }
+    Ok(())
+}

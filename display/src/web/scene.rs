@@ -1,0 +1,359 @@
+//! The views of one metric under one selection, as the page takes them.
+
+use anyhow::{Result, ensure};
+use rustc_hash::FxHashSet;
+use serde::Serialize;
+
+use super::figures::{Costs, Entry, Figures, figures, printable_lines};
+use super::query::{Figure, FunctionList, Group, Order};
+use super::viewer::Calls;
+use crate::analysis::Analysis;
+use crate::code::FunctionId;
+use crate::graph::{self, Graph, Limits, Style};
+use crate::keywords::{Keyword, Sort, SortBy};
+use crate::messages::gathering;
+use crate::profile::{Attribution, Flavour, Key, Metric, NodeId, Profile, REST, ROOT, Reach, Sample, TOTAL};
+use crate::render::show;
+use crate::settings::{NameForm, Settings};
+use crate::table::{self, Cell, Place, Role, Table};
+use crate::views::Subject;
+use crate::views::calls::{Member, Panels};
+use crate::views::grid::Grid;
+use crate::views::lists::flat_grid;
+
+/// Few enough for a call graph to be read on one screen.
+const GRAPH_NODES: usize = 40;
+
+pub struct Scene<'a> {
+    pub analysis: &'a Analysis,
+    /// Its columns are the metric's exclusive and inclusive values and percentages, and the name.
+    pub settings: Settings,
+    pub metric: usize,
+    /// By function.
+    pub profile: Profile,
+    pub calls: &'a Calls,
+}
+
+#[derive(Serialize)]
+pub struct Total {
+    metric: String,
+    /// On each side.
+    values: Vec<Cell>,
+    /// In percent of the first side.
+    change: Cell,
+}
+
+#[derive(Serialize)]
+pub struct Functions {
+    pub rows: Vec<Entry<Costs>>,
+    /// How many there are without the limit.
+    count: usize,
+}
+
+#[derive(Serialize)]
+pub struct Matches {
+    count: usize,
+    total: Figures,
+}
+
+/// A node of a tree, which follows its parent and its larger siblings.
+#[derive(Serialize)]
+pub struct Node {
+    /// None for all the children that were left out.
+    pub id: Option<FunctionId>,
+    parent: NodeId,
+    #[serde(flatten)]
+    costs: Costs,
+}
+
+#[derive(Serialize)]
+pub struct Attributed {
+    total: Figures,
+}
+
+#[derive(Default, Serialize)]
+pub struct Panel {
+    pub callers: Vec<Entry<Attributed>>,
+    /// The function itself is among them, with its exclusive value.
+    pub callees: Vec<Callee>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Callee {
+    pub id: FunctionId,
+    is_own: bool,
+    total: Figures,
+}
+
+#[derive(Serialize)]
+pub struct Picture {
+    svg: String,
+    #[serde(skip)]
+    pub functions: Vec<FunctionId>,
+}
+
+#[derive(Serialize)]
+pub struct Listing {
+    title: Vec<String>,
+    warnings: Vec<String>,
+    rows: Vec<ListingRow>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct ListingRow {
+    kind: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    line: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    address: Option<String>,
+    text: String,
+    /// None where there is no code, or nothing was measured.
+    #[serde(flatten)]
+    costs: Option<Costs>,
+}
+
+impl Scene<'_> {
+    fn sides(&self) -> usize {
+        self.settings.sides(&self.profile.schema).len()
+    }
+
+    fn costs(&self, grid: &Grid, row: usize) -> Costs {
+        Costs::new(&grid.cells(Some(row), TOTAL, &self.calls.labels[TOTAL]), self.sides())
+    }
+
+    fn check(&self, id: FunctionId) -> Result<()> {
+        ensure!(id < self.calls.labels.len(), "this profile has no function {id}");
+        Ok(())
+    }
+
+    /// The metric's values on other stacks, or on none.
+    fn moved(&self, to: impl Fn(NodeId) -> Option<NodeId>) -> Result<Profile> {
+        let Profile { schema, tree, .. } = &self.profile;
+        let moved = |sample: &Sample| Some(Sample { stack: to(sample.stack)?, ..*sample });
+        let mut samples = vec![Vec::new(); schema.metrics.len()];
+        samples[self.metric].extend(self.profile.samples(self.metric, schema.runs()).filter_map(moved));
+        Profile::new(schema.clone(), tree.clone(), samples)
+    }
+
+    /// Gives the value of each stack to the caller of its innermost function, if that has one.
+    pub fn without_leaves(self) -> Result<Self> {
+        let caller = |stack| Some(self.profile.tree.parent(stack)).filter(|&caller| caller != ROOT);
+        Ok(Self { profile: self.moved(|stack| caller(stack).or(Some(stack)))?, ..self })
+    }
+
+    pub fn totals(&self) -> Vec<Total> {
+        let schema = &self.profile.schema;
+        let summable = schema.metrics.iter().enumerate().filter(|(_, metric)| metric.quotient.is_none());
+        let total = |(index, metric): (usize, &Metric)| {
+            let sums: Vec<_> =
+                self.settings.sides(schema).into_iter().map(|runs| self.profile.total(index, runs)).collect();
+            let change = match *sums {
+                [before, after] => Cell::PercentChange(100. * (after as f64 / before as f64 - 1.)),
+                _ => Cell::Empty,
+            };
+            let values = sums.into_iter().map(|sum| Cell::Amount(metric.unit, sum)).collect();
+            Total { metric: metric.name.clone(), values, change }
+        };
+        summable.map(total).collect()
+    }
+
+    /// Whether the name of each function holds this text, in any letter case.
+    fn matching(&self, text: &str) -> Vec<bool> {
+        let text = text.to_lowercase();
+        (self.calls.folded_names.iter().enumerate())
+            .map(|(id, name)| id != TOTAL && name.contains(&text))
+            .collect()
+    }
+
+    fn sort(&self, Order { group, figure, reversed }: Order) -> Sort {
+        let keyword = match group {
+            Group::Own => self.settings.keywords[0],
+            Group::Total => self.settings.keywords[1],
+            Group::Name => Keyword::Name,
+        };
+        let by = match figure {
+            Figure::Before => SortBy::Value,
+            Figure::After => SortBy::Last,
+            Figure::Change => SortBy::Delta,
+            Figure::Swing => SortBy::Change,
+        };
+        Sort { keyword, by, reversed }
+    }
+
+    pub fn functions(&self, list: &FunctionList) -> Functions {
+        let labels = &self.calls.labels;
+        let settings = Settings { sort: self.sort(list.order), ..self.settings.clone() };
+        let grid = flat_grid(&self.profile, labels.len(), &settings, None);
+        let matching = self.matching(&list.search);
+        let ids: Vec<_> = (0..labels.len()).filter(|&id| matching[id] && !grid.is_zero(id)).collect();
+        let count = ids.len();
+        let entry = |id| Entry { id, values: self.costs(&grid, id) };
+        Functions { rows: grid.first(ids, labels, list.limit).into_iter().map(entry).collect(), count }
+    }
+
+    /// The functions with the largest values. Those of each flavour, and each side, take turns.
+    pub fn foremost(&self, limit: usize) -> Functions {
+        let list = |(group, figure)| {
+            let order = Order { group, figure, reversed: false };
+            self.functions(&FunctionList { search: String::new(), order, limit })
+        };
+        let figures = &[Figure::After, Figure::Before, Figure::Swing][..2 * self.sides() - 1];
+        let orders = figures.iter().flat_map(|&figure| [(Group::Own, figure), (Group::Total, figure)]);
+        let lists: Vec<_> = orders.map(list).collect();
+        let count = lists[0].count;
+        let mut ranked: Vec<_> =
+            lists.into_iter().flat_map(|list| list.rows.into_iter().enumerate()).collect();
+        ranked.sort_by_key(|(rank, _)| *rank);
+        let mut seen = FxHashSet::default();
+        let rows = ranked.into_iter().map(|(_, row)| row).filter(|row| seen.insert(row.id));
+        Functions { rows: rows.take(limit).collect(), count }
+    }
+
+    /// The costs of some functions together. A stack that holds several of them counts once.
+    fn joint_costs(&self, is_member: impl Fn(Key) -> bool) -> Costs {
+        let tree = &self.profile.tree;
+        let holds = tree.inherit(false, |holds, node| holds || is_member(tree.key(node)));
+        let values = |weights: &[u64], flavour| {
+            let counts = |node: NodeId| {
+                if flavour == Flavour::Exclusive { is_member(tree.key(node)) } else { holds[node] }
+            };
+            let weighed = weights.iter().enumerate().filter(|(_, weight)| **weight > 0);
+            weighed.fold(vec![0, 0], |mut sums, (node, weight)| {
+                sums[TOTAL] += weight;
+                sums[TOTAL + 1] += if counts(node) { *weight } else { 0 };
+                sums
+            })
+        };
+        self.costs(&Grid::new(&self.profile, &self.settings, None, values), TOTAL + 1)
+    }
+
+    pub fn function(&self, id: FunctionId) -> Result<Entry<Costs>> {
+        self.check(id)?;
+        Ok(Entry { id, values: self.joint_costs(|key| key == id) })
+    }
+
+    pub fn search(&self, text: &str) -> Matches {
+        let matching = self.matching(text);
+        let mut is_live = vec![false; self.profile.tree.len()];
+        let samples = self.profile.samples(self.metric, self.profile.schema.runs());
+        samples.for_each(|sample| is_live[sample.stack] |= sample.value > 0);
+        let mut is_counted = vec![false; matching.len()];
+        for node in self.profile.tree.frames().rev() {
+            is_live[self.profile.tree.parent(node)] |= is_live[node];
+            is_counted[self.profile.tree.key(node)] |= is_live[node];
+        }
+        let count =
+            matching.iter().zip(is_counted).filter(|&(&matches, is_counted)| matches && is_counted).count();
+        Matches { count, total: self.joint_costs(|key| matching[key]).total }
+    }
+
+    pub fn tree(&self, reach: &Reach) -> Vec<Node> {
+        let sides = self.settings.sides(&self.profile.schema);
+        let outline = self.profile.outline(&self.calls.children, self.metric, &sides, reach);
+        let tree = &outline.tree;
+        let values = |weights: &[u64], flavour| {
+            let mut sums = tree.cumulative(weights);
+            if flavour == Flavour::Exclusive {
+                sums[ROOT + 1..].copy_from_slice(&weights[ROOT + 1..]);
+            }
+            sums
+        };
+        let grid = Grid::new(&outline, &self.settings, None, values);
+        let node = |node| Node {
+            id: Some(tree.key(node)).filter(|&key| key != REST),
+            parent: tree.parent(node),
+            costs: self.costs(&grid, node),
+        };
+        (0..tree.len()).map(node).collect()
+    }
+
+    pub fn panel(&self, id: FunctionId) -> Result<Panel> {
+        self.check(id)?;
+        let attribution = Attribution::of_fragment(&self.profile.tree, &[id]);
+        let panels = Panels::new(&self.profile, &attribution, &self.calls.labels, &self.settings);
+        Ok(self.arrange(panels.members(&[id], &panels.shares()[0])))
+    }
+
+    /// The panels of many functions, for the cost of one.
+    pub fn panels(&self, ids: &[FunctionId]) -> Vec<Panel> {
+        let attribution = Attribution::of_keys(&self.profile.tree);
+        let panels = Panels::new(&self.profile, &attribution, &self.calls.labels, &self.settings);
+        let shares = panels.shares();
+        ids.iter().map(|&id| self.arrange(panels.members(&[id], &shares[id]))).collect()
+    }
+
+    fn arrange(&self, members: Vec<Member>) -> Panel {
+        let mut panel = Panel::default();
+        for Member { role, function: id, cells } in
+            members.into_iter().filter(|member| has_value(&member.cells))
+        {
+            let total = figures(&cells, self.sides()).next().unwrap_or_default();
+            match role {
+                Role::Caller => panel.callers.push(Entry { id, values: Attributed { total } }),
+                _ => panel.callees.push(Callee { id, is_own: role == Role::Own, total }),
+            }
+        }
+        panel
+    }
+
+    /// The call graph of all stacks, or of those that hold one function. A comparison draws the change.
+    pub fn graph(&self, around: Option<FunctionId>) -> Result<Picture> {
+        let (tree, schema) = (&self.profile.tree, &self.profile.schema);
+        let counts = tree.inherit(around.is_none(), |holds, node| holds || Some(tree.key(node)) == around);
+        let profile = self.moved(|stack| counts[stack].then_some(stack))?;
+        let settings = Settings { name_form: NameForm::Short, ..self.settings.clone() };
+        let limits = Limits { nodes: GRAPH_NODES, ..Limits::default() };
+        let graph = Graph::of_functions(self.analysis, &settings, &profile, self.metric, &limits);
+        let mut svg = Vec::new();
+        if !graph.nodes.is_empty() {
+            graph::write_svg(
+                &graph,
+                &Style::of_metric("", &schema.metrics[self.metric], graph.total),
+                &mut svg,
+            )?;
+        }
+        Ok(Picture {
+            svg: String::from_utf8(svg)?,
+            functions: graph.nodes.iter().map(|node| node.key).collect(),
+        })
+    }
+
+    /// `view` is that of source or of instructions.
+    pub fn listing(
+        &self,
+        id: FunctionId,
+        view: fn(&Analysis, &Settings, &Subject) -> Result<Table>,
+    ) -> Result<Listing> {
+        self.check(id)?;
+        let (table, warnings) = gathering(|| view(self.analysis, &self.settings, &Subject::Function(id)));
+        let table = table?;
+        let row = |row: &table::Row| {
+            let (kind, line, address) = match row.place {
+                Place::Listing { entry: table::Entry::Source { line }, .. } => ("source", Some(line), None),
+                Place::Listing { entry: table::Entry::Instruction { address, .. }, .. } => {
+                    ("instruction", None, Some(format!("{address:x}")))
+                }
+                _ => ("note", None, None),
+            };
+            let costs = has_value(&row.cells).then(|| Costs::new(&row.cells, self.sides()));
+            ListingRow {
+                kind,
+                line,
+                address,
+                text: row.cells.last().map(show).unwrap_or_default().into(),
+                costs,
+            }
+        };
+        Ok(Listing {
+            title: printable_lines(&table.title),
+            warnings: printable_lines(&warnings),
+            rows: table.rows.iter().map(row).collect(),
+        })
+    }
+}
+
+fn has_value(cells: &[Cell]) -> bool {
+    cells.iter().any(|cell| matches!(cell, Cell::Amount(_, 1..)))
+}

@@ -1,0 +1,110 @@
+//! An analysis, with all that is worth remembering between two questions about it.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+
+use anyhow::Result;
+
+use super::events::EventIndex;
+use super::query::{Scope, Selection};
+use super::scene::Scene;
+use super::timeline::{Chart, Timeline};
+use crate::analysis::Analysis;
+use crate::java::ViewMode;
+use crate::keywords::{self, Keyword};
+use crate::profile::{Children, Profile};
+use crate::settings::Settings;
+use crate::views::function_labels;
+use crate::views::grid::Label;
+
+/// Every stack by function, in one view mode. A selection changes only the values on them.
+pub struct Calls {
+    pub profile: Profile,
+    pub children: Children,
+    pub labels: Vec<Label>,
+    /// The names in lower case, for searches.
+    pub folded_names: Vec<String>,
+}
+
+pub struct Viewer {
+    /// Its profile is that of `selection`.
+    pub analysis: Analysis,
+    pub settings: Settings,
+    selection: Selection,
+    whole: Profile,
+    calls: HashMap<ViewMode, Calls>,
+    index: Option<EventIndex>,
+}
+
+impl Viewer {
+    pub fn new(analysis: Analysis, mut settings: Settings) -> Result<Self> {
+        settings.show(keywords::available(&analysis.dataset.schema));
+        let whole = analysis.profile()?.clone();
+        // Naming the code may warn, and the first answer should hold every warning.
+        analysis.code();
+        Ok(Self {
+            analysis,
+            settings,
+            selection: Selection::default(),
+            whole,
+            calls: HashMap::new(),
+            index: None,
+        })
+    }
+
+    pub fn sides(&self) -> usize {
+        self.settings.sides(&self.whole.schema).len()
+    }
+
+    fn index(&mut self) -> Result<(&EventIndex, &Analysis)> {
+        let index = match self.index.take() {
+            Some(index) => index,
+            None => EventIndex::new(self.analysis.events())?,
+        };
+        Ok((self.index.insert(index), &self.analysis))
+    }
+
+    fn select(&mut self, selection: &Selection) -> Result<()> {
+        if *selection != self.selection {
+            let is_comparing = self.sides() > 1;
+            let profile = if *selection == Selection::default() {
+                self.whole.clone()
+            } else {
+                let (index, analysis) = self.index()?;
+                index.select(analysis.events(), selection, is_comparing)?
+            };
+            self.analysis.set_profile(profile);
+            self.selection = selection.clone();
+        }
+        Ok(())
+    }
+
+    pub fn timeline(&mut self, metric: &str, span: Option<[u64; 2]>) -> Result<Timeline> {
+        let (metric, sides) = (self.whole.schema.summable(metric)?, self.sides());
+        let (index, analysis) = self.index()?;
+        Chart { index, events: analysis.events(), metric, sides }.timeline(span)
+    }
+
+    pub fn scene(&mut self, scope: &Scope) -> Result<Scene<'_>> {
+        let metric = self.whole.schema.summable(&scope.metric)?;
+        let named = ViewMode::NAMED.into_iter().find(|(name, _)| scope.mode.as_deref() == Some(name));
+        let view_mode = named.map_or(self.settings.view_mode, |(_, mode)| mode);
+        let mut settings = Settings { view_mode, ..self.settings.clone() };
+        if let Entry::Vacant(vacancy) = self.calls.entry(view_mode) {
+            let profile = self.analysis.by_level_of(&self.whole, &settings, |level| level.function)?;
+            let labels = function_labels(&self.analysis, &settings);
+            let folded_names = labels.iter().map(|label| label.name.to_lowercase()).collect();
+            vacancy.insert(Calls { children: profile.tree.children(), profile, labels, folded_names });
+        }
+        self.select(&scope.selection)?;
+        let is_wanted = |keyword: &Keyword| keyword.measure().is_none_or(|measure| measure.metric == metric);
+        let mut keywords = std::mem::take(&mut settings.keywords);
+        keywords.retain(|keyword| is_wanted(keyword) && !matches!(keyword, Keyword::Size | Keyword::Address));
+        settings.sort = keywords::Sort::default_among(&keywords);
+        settings.keywords = keywords;
+        let calls = &self.calls[&view_mode];
+        let selected = self.analysis.dataset.images.apply(self.analysis.profile()?, view_mode)?;
+        let profile = calls.profile.narrowed(&selected);
+        Ok(Scene { analysis: &self.analysis, settings, metric, profile, calls })
+    }
+}

@@ -1,0 +1,93 @@
+// The page's one source of numbers and names, whether a server or a report is behind it.
+
+/** @import {About, Names, Query, Question, Sheet, Views} from "erprof/types.js" */
+/** @import {State} from "erprof/state.js" */
+import { openReport } from "erprof/data/report.js";
+import { askServer } from "erprof/data/server.js";
+
+/** How many answers are remembered, so that going back is instant. */
+const REMEMBERED = 40;
+
+const packed = document.getElementById("report")?.textContent;
+
+/** Whether there is a server, which can filter by time and thread, and make sets of objects. */
+export const isLive = !packed;
+
+const backend = packed ? await openReport(packed) : askServer;
+
+/** @type {Record<number, Names>} */
+const names = {};
+
+/** @type {Set<string>} */
+export const warnings = new Set();
+
+/** @type {Map<string, unknown>} */
+const remembered = new Map();
+
+/** @param {Query} query */
+async function send(query) {
+  const reply = await backend(query);
+  Object.assign(names, reply.names);
+  for (const warning of reply.warnings ?? []) warnings.add(warning);
+  if (reply.error !== undefined) throw new Error(reply.error);
+  return reply.answer;
+}
+
+/**
+ * The same query gives the very same object for as long as it is remembered.
+ * @param {Query} query
+ */
+async function recall(query) {
+  const key = JSON.stringify(query);
+  const answer = remembered.get(key) ?? (await send(query));
+  remembered.delete(key);
+  remembered.set(key, answer);
+  for (const oldest of [...remembered.keys()].slice(0, -REMEMBERED)) remembered.delete(oldest);
+  return answer;
+}
+
+export const about = /** @type {About} */ (await send({ topic: "about" }));
+
+/** @param {State} state */
+export const metricOf = (state) =>
+  about.metrics.find(({ name }) => name === state.metric) ?? about.metrics[0];
+
+/** @param {State} state */
+export const modeOf = (state) => (about.modes.includes(state.mode) ? state.mode : (about.modes[0] ?? null));
+
+/**
+ * A view of the profile, for the state's metric, time and threads.
+ * @template {keyof Views} View
+ * @param {State} state
+ * @param {Question & {view: View}} question
+ */
+export async function ask(state, question) {
+  const scope = { metric: metricOf(state).name, mode: modeOf(state), range: state.range, picks: state.picks };
+  return /** @type {Views[View]} */ (await recall({ topic: "profile", scope, question }));
+}
+
+/** @param {Question} question */
+export const askHeap = async (question) => /** @type {Sheet} */ (await send({ topic: "heap", question }));
+
+/**
+ * Changes the tree of sets, and gives the names of those that were made.
+ * @param {Question} question
+ */
+export const changeHeap = async (question) =>
+  /** @type {string[]} */ (await send({ topic: "heap", question }));
+
+/**
+ * The names of a function that some answer has mentioned.
+ * @param {number} id
+ * @returns {Names}
+ */
+export const namesOf = (id) => names[id] ?? { name: `Function ${id}` };
+
+/** @param {number} id */
+export const shortName = (id) => namesOf(id).short ?? namesOf(id).name;
+
+/**
+ * @param {number} id
+ * @param {string} search
+ */
+export const matches = (id, search) => namesOf(id).name.toLowerCase().includes(search.toLowerCase());

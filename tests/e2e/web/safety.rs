@@ -1,0 +1,156 @@
+//! Who is answered, what is written over, and that names stay text.
+
+use std::fs;
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::time::{Duration, Instant};
+
+use erprof_format::{ProcessId, Thread};
+
+use super::*;
+use crate::display::synthetic::{APPLY, ESCAPE_NAME, FORMULA, FORMULA_NAME, Recorder, SHOP, folder, pair};
+
+const MARKUP: &str = "</script><img src=x onerror=alert(1)>";
+
+/// The address in a URL, and its path.
+fn split(url: &str) -> (&str, &str) {
+    let rest = url.strip_prefix("http://").unwrap();
+    rest.split_at(rest.find('/').unwrap())
+}
+
+/// The whole response to a request.
+fn fetch(gui: &Gui, request: &str, host: &str, body: &str) -> String {
+    let mut stream = TcpStream::connect(split(&gui.url).0).unwrap();
+    let length = body.len();
+    write!(
+        stream,
+        "{request} HTTP/1.1\r\nHost: {host}\r\nConnection: close\r\nContent-Length: {length}\r\n\r\n{body}"
+    )
+    .unwrap();
+    let mut response = String::new();
+    stream.read_to_string(&mut response).unwrap();
+    response
+}
+
+#[test]
+fn the_server_answers_only_its_own_host_with_its_own_token() {
+    let scratch = pair();
+    let (gui, other) = (Gui::start(&scratch, "a.er"), Gui::start(&scratch, "a.er"));
+    let ((address, path), (_, other_path)) = (split(&gui.url), split(&other.url));
+    assert!(address.starts_with("127.0.0.1:") && path.len() > 20 && path != other_path, "{}", gui.url);
+    let about = r#"{"topic": "about"}"#;
+    for (request, host, status) in [
+        (format!("GET {path}"), address, "200"),
+        (format!("GET {path}"), "localhost:9000", "200"),
+        (format!("POST {path}query"), address, "200"),
+        (format!("GET {}", path.trim_end_matches('/')), address, "303"),
+        (format!("GET {path}"), "profile.example", "403"),
+        (format!("POST {path}query"), "localhost.example:80", "403"),
+        ("GET /".into(), address, "403"),
+        (format!("POST {other_path}query"), address, "403"),
+        (format!("GET {path}shop.S"), address, "404"),
+        (format!("GET {path}../text/shop.c"), address, "404"),
+    ] {
+        let response = fetch(&gui, &request, host, about);
+        assert_eq!(&response[9..12], status, "{request} to {host}");
+        assert!(response.contains("Content-Security-Policy: default-src 'none';"));
+        assert_eq!(response.contains("two words"), request.starts_with("POST") && status == "200");
+    }
+    let source =
+        r#"{"topic": "profile", "scope": {"metric": "totalcpu", "picks": []}, "question": {"view": "source""#;
+    for query in
+        ["", "[", &format!(r#"{source}, "id": "shop.S"}}}}"#), &format!(r#"{source}, "id": 99999}}}}"#)]
+    {
+        assert!(
+            fetch(&gui, &format!("POST {path}query"), address, query).contains(r#"{"error":"#),
+            "{query}"
+        );
+    }
+    assert!(fetch(&gui, &format!("POST {path}query"), address, &" ".repeat((4 << 20) + 1)).contains(" 413 "));
+}
+
+#[test]
+fn the_browser_gets_a_url_that_works_once() {
+    let scratch = pair();
+    scratch.ok("printf '#!/bin/sh\\necho \"$1\" >new; mv new opened\\n' >.bin2; mkdir bin; install .bin2 bin/xdg-open");
+    let gui = Gui::after(&scratch, "export DISPLAY=:99 PATH=$PWD/bin:$PATH", "a.er");
+    let start = Instant::now();
+    while !scratch.path("opened").exists() && start.elapsed() < Duration::from_secs(30) {
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    let opened = fs::read_to_string(scratch.path("opened")).unwrap();
+    let ((address, ticket), (_, token)) = (split(opened.trim()), split(&gui.url));
+    let visit = || fetch(&gui, &format!("GET {ticket}"), address, "");
+    assert!(visit().contains(&format!("Location: {token}")));
+    assert!(visit().starts_with("HTTP/1.1 403"));
+}
+
+#[test]
+fn bad_input_and_a_busy_port_get_one_line() {
+    let scratch = pair();
+    let gui = Gui::start(&scratch, "a.er");
+    let port = split(&gui.url).0.rsplit(':').next().unwrap();
+    for (command, reason) in [
+        ("gui missing.er".into(), "missing.er"),
+        ("html missing.er".into(), "missing.er"),
+        (format!("gui --port {port} a.er"), "cannot listen on 127.0.0.1"),
+        ("html -o a.er/report.html a.er".into(), "it lies in an experiment"),
+        ("html -o text a.er".into(), "cannot write"),
+    ] {
+        let run = scratch.run(&format!("display {command}"));
+        assert!(run.status == 2 && run.stderr.lines().count() == 1 && run.stderr.contains(reason), "{run:?}");
+    }
+    assert!(!scratch.path("report.html").exists());
+}
+
+#[test]
+fn a_report_replaces_only_a_report() {
+    let scratch = pair();
+    scratch.ok("echo '<!DOCTYPE html><p>Mine' >report.html; cp report.html copy");
+    let run = scratch.run("display html a.er");
+    assert!(run.status == 2 && run.stderr.contains("is not a report of ours"), "{run:?}");
+    scratch.ok("cmp report.html copy && rm report.html && display html a.er && cp report.html copy");
+    scratch.ok("! display html missing.er && cmp report.html copy");
+    scratch.ok("display html b.er && ! cmp report.html copy");
+    assert!(scratch.ok("display html -o - a.er").stdout.ends_with("</html>\n"));
+}
+
+#[test]
+fn names_stay_text_and_nothing_else_is_fetched() {
+    let scratch = folder();
+    let mut recorder = Recorder::new(&scratch, "<b>.er", SHOP);
+    recorder.writer.thread(Thread {
+        process: ProcessId(0),
+        tid: 7,
+        name: MARKUP.into(),
+        ..Thread::default()
+    });
+    recorder.writer.notice(MARKUP);
+    recorder.run(2, &[APPLY, FORMULA_NAME], 500);
+    recorder.run(0, &[APPLY, ESCAPE_NAME], 100);
+    recorder.sample_point(MARKUP);
+    recorder.finish();
+    in_both(&scratch, "'<b>.er'", |browser| {
+        assert_eq!(browser.text("h1"), "<b>.er");
+        assert!(browser.text(".warnings summary").ends_with(MARKUP));
+        assert!(browser.texts(".lane .label").contains(&MARKUP.to_owned()));
+        assert_eq!(browser.texts(".hottest .symbol")[..2], [FORMULA, "a;b\\u{1b}[2J\\nc"]);
+        assert_eq!(describe_frame(browser, 2, 0.1)[0], FORMULA);
+        browser.click(".hottest .symbol", FORMULA);
+        for tab in browser.texts(".tabs a") {
+            browser.tab(&tab);
+            assert!(
+                browser.text("main").contains(FORMULA) || tab == "Flame graph" || tab == "Recording",
+                "{tab}"
+            );
+            assert_eq!(
+                browser
+                    .eval("document.querySelectorAll('img:not(.brand img), main b:not(.figures b)').length"),
+                0
+            );
+        }
+        let url = browser.url();
+        let own = url.split('#').next().unwrap();
+        assert_eq!(std::mem::take(&mut browser.requests).iter().find(|url| !url.starts_with(own)), None);
+    });
+}
