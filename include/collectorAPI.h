@@ -5,6 +5,8 @@
  *   collector_sample("label")    take a sample point; the label may be NULL
  *   collector_snapshot("label")  take a heap snapshot, under --snapshot; the label may be NULL
  *   collector_terminate_expt()   end the recording for good; the program runs on
+ *   collector_func_load(...)     name the code that the program has generated at an address
+ *   collector_func_unload(start) say that it is gone
  *
  * Each call returns once it has taken effect, and keeps errno. When the program runs alone, the
  * calls do nothing.
@@ -83,5 +85,24 @@ static __inline__ void erprof_labelled_(char letter, const char *label) {
 
 static __inline__ void collector_sample(const char *label) { erprof_labelled_('s', label); }
 static __inline__ void collector_snapshot(const char *label) { erprof_labelled_('h', label); }
+
+typedef struct Lineno {
+  unsigned int offset, lineno;
+} Lineno;
+
+/* The arguments are gprofng's. The alias, the source and its lines are not recorded. */
+static __inline__ void collector_func_load(const char *name, const char *alias, const char *source,
+                                           void *start, int size, int line_count, Lineno *lines) {
+  char request[257];
+  (void)alias, (void)source, (void)line_count, (void)lines;
+  sprintf(request, "f%lx %x %.229s", (unsigned long)start, size > 0 ? (unsigned)size : 0, name ? name : "");
+  erprof_request_(request);
+}
+
+static __inline__ void collector_func_unload(void *start) {
+  char request[32];
+  sprintf(request, "u%lx 0 ", (unsigned long)start);
+  erprof_request_(request);
+}
 
 #endif

@@ -9,6 +9,7 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use nix::errno::Errno;
 use nix::sys::socket::{self, AddressFamily, Backlog, MsgFlags, SockFlag, SockType, UnixAddr, sockopt};
 
+use crate::jit::{Contents, Entry};
 use crate::procfs::{Pid, Stat};
 use crate::snapshot::Occasion;
 
@@ -22,6 +23,7 @@ pub enum Request {
     Sample(String),
     Terminate,
     Snapshot(Pid, Occasion),
+    Code(Pid, Entry),
 }
 
 pub struct Api {
@@ -69,6 +71,14 @@ impl Api {
                     let occasion =
                         Occasion::Exit { stack_floor: floor.try_into().map_or(0, u64::from_ne_bytes) };
                     requests.extend(pid_of(&caller).map(|pid| (Request::Snapshot(pid, occasion), caller)));
+                }
+                Ok([letter @ (b'f' | b'u'), line @ ..]) => {
+                    let unloaded = |entry| Entry { contents: Contents::Nothing, ..entry };
+                    let entry = Entry::of_line(line)
+                        .map(|entry| if *letter == b'u' { unloaded(entry) } else { entry });
+                    requests.extend(
+                        pid_of(&caller).zip(entry).map(|(pid, entry)| (Request::Code(pid, entry), caller)),
+                    );
                 }
                 _ => {}
             }

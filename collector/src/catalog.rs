@@ -2,16 +2,20 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use erprof_format::{Frame, Identity, LoadObject, ObjectId, StackId, Writer};
+use erprof_format::{Frame, Identity, LoadObject, ObjectId, ProcessId, StackId, Symbol, SymbolId, Writer};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::archive::{Archiver, Contents};
+use crate::jit::Jit;
 use crate::message::say;
+use crate::procfs::Pid;
 
 pub struct Catalog {
     pub writer: Writer,
     pub archiver: Archiver,
     objects: FxHashMap<(String, Identity), ObjectId>,
+    symbols: FxHashMap<Symbol, SymbolId>,
+    jits: FxHashMap<ProcessId, Jit>,
     notices: FxHashSet<String>,
 }
 
@@ -25,6 +29,35 @@ impl Catalog {
             }
             id
         })
+    }
+
+    /// The id of an object that is no file.
+    pub fn nominal(&mut self, name: &str) -> ObjectId {
+        self.object(LoadObject { path: name.to_owned(), identity: Identity::Nominal }, None)
+    }
+
+    /// The id of a function in such an object.
+    pub fn symbol(&mut self, object: &str, symbol: impl FnOnce(ObjectId) -> Symbol) -> SymbolId {
+        let symbol = symbol(self.nominal(object));
+        *self.symbols.entry(symbol).or_insert_with_key(|symbol| self.writer.symbol(symbol.clone()))
+    }
+
+    /// Lends `work` the names of a process's generated code.
+    pub fn with_jit(&mut self, pid: Pid, process: ProcessId, work: impl FnOnce(&mut Jit, &mut Self)) {
+        let mut jit = self.jits.remove(&process).unwrap_or_else(|| Jit::new(pid, process));
+        work(&mut jit, self);
+        self.jits.insert(process, jit);
+    }
+
+    /// Gives a forked child those of its parent.
+    pub fn fork_jit(&mut self, parent: ProcessId, pid: Pid, process: ProcessId) {
+        let forked = self.jits.get(&parent).map(|jit| jit.forked(pid, process));
+        self.jits.extend(forked.map(|jit| (process, jit)));
+    }
+
+    /// Says that a process has ended.
+    pub fn close_jit(&mut self, process: ProcessId) {
+        self.jits.remove(&process).into_iter().for_each(|jit| jit.close(self));
     }
 
     /// Interns a stack, given outermost frame first, and has the files that it refers to archived.
@@ -50,8 +83,14 @@ pub struct SharedCatalog(Arc<Mutex<Catalog>>);
 
 impl SharedCatalog {
     pub fn new(writer: Writer, archiver: Archiver) -> Self {
-        let catalog =
-            Catalog { writer, archiver, objects: FxHashMap::default(), notices: FxHashSet::default() };
+        let catalog = Catalog {
+            writer,
+            archiver,
+            objects: FxHashMap::default(),
+            symbols: FxHashMap::default(),
+            jits: FxHashMap::default(),
+            notices: FxHashSet::default(),
+        };
         Self(Arc::new(Mutex::new(catalog)))
     }
 
@@ -61,6 +100,8 @@ impl SharedCatalog {
 
     /// The catalog, once nobody else holds it.
     pub fn into_inner(self) -> Option<Catalog> {
-        Some(Arc::into_inner(self.0)?.into_inner().unwrap_or_else(PoisonError::into_inner))
+        let mut catalog = Arc::into_inner(self.0)?.into_inner().unwrap_or_else(PoisonError::into_inner);
+        std::mem::take(&mut catalog.jits).into_values().for_each(|jit| jit.close(&mut catalog));
+        Some(catalog)
     }
 }

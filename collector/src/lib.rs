@@ -8,6 +8,8 @@ mod catalog;
 mod clock;
 mod code;
 mod destination;
+mod java;
+mod jit;
 mod link;
 mod message;
 mod options;

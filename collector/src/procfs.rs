@@ -129,6 +129,11 @@ impl Stat {
         })
     }
 
+    /// How long ago it began.
+    pub fn age(&self) -> u64 {
+        clock::read(nix::time::ClockId::CLOCK_BOOTTIME).unwrap_or(0).saturating_sub(self.birth * STAT_TICK)
+    }
+
     pub fn is_dead(&self) -> bool {
         matches!(self.state, 'Z' | 'X')
     }
@@ -148,6 +153,11 @@ pub fn switches(tid: Pid) -> Option<[u64; 2]> {
 /// The process that a thread belongs to.
 pub fn process_of(tid: Pid) -> Option<Pid> {
     field(&status(tid)?, "Tgid").map(|pid| pid as Pid)
+}
+
+/// The id by which a process knows itself, which differs in a container.
+pub fn own_pid_of(pid: Pid) -> Option<Pid> {
+    value(&status(pid)?, "NStgid")?.split_whitespace().next_back()?.parse().ok()
 }
 
 /// How many seccomp filters a thread runs under.
@@ -262,10 +272,12 @@ pub fn undeleted(path: &Path) -> &Path {
     Path::new(OsStr::from_bytes(bytes.strip_suffix(b" (deleted)").unwrap_or(bytes)))
 }
 
-/// Read through a thread, because the main thread of a process may have exited before the others.
-pub fn executable_regions(task: TaskId) -> Vec<Region> {
+/// Those with a permission such as `x`. Read through a thread, because the main thread of a process may have exited before the others.
+pub fn regions(task: TaskId, permission: &str) -> Vec<Region> {
     let region = |line| {
-        Region::parse(line).filter(|(_, permissions)| permissions.contains('x')).map(|(region, _)| region)
+        Region::parse(line)
+            .filter(|(_, permissions)| permissions.contains(permission))
+            .map(|(region, _)| region)
     };
     let maps = fs::read(format!("/proc/{}/task/{}/maps", task.pid, task.tid)).unwrap_or_default();
     maps.split(|&byte| byte == b'\n').filter_map(region).collect()

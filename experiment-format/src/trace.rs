@@ -71,6 +71,8 @@ pub enum LockKind {
     Notification(SymbolId),
     /// Such an object, as the reason for which `LockSupport` parked a thread.
     Blocker(SymbolId),
+    /// Another tool recorded it, and did not say.
+    Unknown,
 }
 
 /// Something that was waited for.

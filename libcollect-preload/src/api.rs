@@ -78,3 +78,22 @@ labelled_commands! {
     collector_sample | collector_sample_ => "s";
     collector_snapshot | collector_snapshot_ => "h";
 }
+
+/// Names generated code. The alias, the source and its lines are not recorded.
+#[unsafe(no_mangle)]
+extern "C" fn collector_func_load(
+    name: *const c_char,
+    _alias: usize,
+    _source: usize,
+    start: usize,
+    size: i32,
+) {
+    let mut packet = Packet::format(format_args!("f{start:x} {:x} ", size.max(0)));
+    packet.push_untrusted(name as usize);
+    send(packet.bytes());
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn collector_func_unload(start: usize) {
+    send(Packet::format(format_args!("u{start:x} 0 ")).bytes());
+}

@@ -18,6 +18,8 @@ pub enum Family {
     Heap,
     Io,
     Sync,
+    /// The Java agent's.
+    Java,
     /// Needed whatever is traced.
     Always,
 }

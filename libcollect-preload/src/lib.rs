@@ -1,4 +1,5 @@
-//! The library that runs inside a target, and reports its heap, I/O and lock calls.
+//! The library that runs inside a target, and reports its heap, I/O and lock calls. It is
+//! also the Java agent.
 //!
 //! Its code may be entered before any constructor, from a signal handler, in a `vfork` child or on
 //! a nearly full stack, and may be left by `longjmp`, an exception or cancellation. Hence:
@@ -20,6 +21,7 @@ mod api;
 mod descriptors;
 mod environment;
 mod hooks;
+mod java;
 mod lane;
 mod lookup;
 mod modules;

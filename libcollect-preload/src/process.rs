@@ -4,6 +4,7 @@ use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 
 use crate::descriptors::Descriptors;
+use crate::java::Named;
 use crate::modules::Announced;
 use crate::recorder::Slots;
 use crate::session::Session;
@@ -21,6 +22,7 @@ pub struct Process {
     pub soloist: AtomicUsize,
     pub slots: Slots,
     pub announced: Announced,
+    pub java_names: Named,
     pub rules: Rules,
     pub descriptors: Descriptors,
 }

@@ -28,6 +28,10 @@ pub struct Local {
     /// The complement of the last block allocated, so that no leak checker takes it for a pointer.
     pub last_block: Cell<usize>,
     pub starting: Cell<bool>,
+    /// What the JVM allocates meanwhile is for the agent, and not the program's.
+    pub is_in_agent: Cell<bool>,
+    /// The native waits meanwhile are part of one that the agent records.
+    pub is_in_java_wait: Cell<bool>,
 
     /// The address and size of the environment and of the arguments that an `exec` is using, or
     /// was using in a `vfork` child.

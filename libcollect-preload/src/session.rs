@@ -50,6 +50,7 @@ impl Session {
             Family::Heap => self.settings.heap_interval.is_some() && !self.own_allocator,
             Family::Io => self.settings.io,
             Family::Sync => self.settings.wait_threshold.is_some(),
+            Family::Java => self.settings.traces_java() || self.region.jvm_options().next().is_some(),
             Family::Always => true,
         }
     }

@@ -12,11 +12,13 @@ pub mod arch;
 mod clock;
 mod environment;
 pub mod futex;
+mod java;
 mod record;
 mod region;
 
 pub use clock::{Clock, Stamp, monotonic_ns};
 pub use environment::{ADDRESS_VARIABLE, Address, is_foreign, variables};
+pub use java::{JAVA_IDS, JVM_OPTION_BYTES, JavaFrame, TEXT_SEPARATOR};
 pub use record::{
     Entry, ExecStage, IoOperation, LockKind, MAX_DEPTH, MAX_RECORD_WORDS, MAX_TAIL_WORDS, Record, Release,
     TRUNCATED,

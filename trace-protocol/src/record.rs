@@ -78,6 +78,12 @@ details! {
         Join,
         /// A bare futex.
         Futex,
+        /// A Java monitor. For these three, the address is the id of the object's class.
+        Monitor,
+        /// A notification on a Java object.
+        Notification,
+        /// The reason for which a Java thread is parked.
+        Blocker,
     }
 
     /// How far the start of another program has come.
@@ -118,6 +124,16 @@ pub enum Record {
     /// Process `pid` starts a program, which may already have reported if that was after `since`.
     /// Text: the program.
     Exec { stage: ExecStage, pid: u32, since: u64 },
+    /// The agent has started in this process's JVM, or cannot.
+    JavaAgent { works: bool },
+    /// Some lines of the lane's next method. Each word is a bytecode's index above its line.
+    JavaLines,
+    /// Names a method. Text: its class's descriptor, its name, its source file and its descriptor.
+    JavaMethod { id: u64 },
+    /// Names a class. Text: its descriptor.
+    JavaClass { id: u64 },
+    /// A Java object was sampled as it was allocated. Frames.
+    JavaObject { size: u64 },
 }
 
 impl Record {
@@ -155,6 +171,11 @@ impl Record {
             }
             Self::Wait { kind, address, ticks } => put(10, kind as u8, &[address, ticks]),
             Self::Exec { stage, pid, since } => put(11, stage as u8, &[pid.into(), since]),
+            Self::JavaAgent { works } => put(12, works.into(), &[]),
+            Self::JavaLines => put(13, 0, &[]),
+            Self::JavaMethod { id } => put(14, 0, &[id]),
+            Self::JavaClass { id } => put(15, 0, &[id]),
+            Self::JavaObject { size } => put(16, 0, &[size]),
         }
     }
 }
@@ -213,6 +234,11 @@ impl<'a> Entry<'a> {
             }
             10 => (Record::Wait { kind: LockKind::decode(detail)?, address: field(0), ticks: field(1) }, 2),
             11 => (Record::Exec { stage: ExecStage::decode(detail)?, pid: small(0), since: field(1) }, 2),
+            12 => (Record::JavaAgent { works: flag }, 0),
+            13 => (Record::JavaLines, 0),
+            14 => (Record::JavaMethod { id: field(0) }, 1),
+            15 => (Record::JavaClass { id: field(0) }, 1),
+            16 => (Record::JavaObject { size: field(0) }, 1),
             _ => return None,
         };
         Some(Self {
@@ -248,6 +274,11 @@ mod tests {
             Record::Io { operation: IoOperation::Other, failed: true, number: 1, ticks: 2, bytes: 3 },
             Record::Wait { kind: LockKind::Futex, address: 1, ticks: 2 },
             Record::Exec { stage: ExecStage::Untraced, pid: 1, since: 2 },
+            Record::JavaAgent { works: true },
+            Record::JavaLines,
+            Record::JavaMethod { id: 1 },
+            Record::JavaClass { id: 2 },
+            Record::JavaObject { size: 3 },
         ];
         let words = [const { AtomicU64::new(0) }; MAX_RECORD_WORDS];
         let stamp = Stamp { ticks: u64::MAX, cpu: 4095 };

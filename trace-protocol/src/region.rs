@@ -2,9 +2,9 @@
 
 use core::ops::Range;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
-use core::sync::atomic::{AtomicU32, AtomicU64};
+use core::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
 
-use crate::{Clock, MAX_RECORD_WORDS, futex};
+use crate::{Clock, JVM_OPTION_BYTES, MAX_RECORD_WORDS, futex};
 
 /// How many threads can be traced at once.
 pub const LANES: usize = 16_384;
@@ -26,12 +26,20 @@ pub struct Region {
     pub header: Header,
     /// For each lane, 0 while it is free. A thread claims one; the collector gives it back.
     pub claims: [AtomicU32; LANES],
+    /// The options of `-J`, each of which ends in a null.
+    pub jvm_option_bytes: [AtomicU8; JVM_OPTION_BYTES],
     lanes: [Lane; LANES],
     large: [[AtomicU64; LARGE_WORDS + MAX_RECORD_WORDS]; LARGE_LANES.end],
     small: [[AtomicU64; SMALL_WORDS + MAX_RECORD_WORDS]; LANES - LARGE_LANES.end],
 }
 
 impl Region {
+    /// The address of each option of `-J`.
+    pub fn jvm_options(&self) -> impl Iterator<Item = usize> + Clone {
+        let options = self.jvm_option_bytes.split(|byte| byte.load(Relaxed) == 0);
+        options.take_while(|option| !option.is_empty()).map(|option| option.as_ptr() as usize)
+    }
+
     /// The lane of this index, which is below [`LANES`].
     #[inline]
     pub fn ring(&self, index: usize) -> Ring<'_> {
@@ -59,9 +67,9 @@ pub struct Header {
     pub reader: AtomicU32,
     /// Not 0 while recording is paused.
     pub paused: AtomicU32,
-    settings: [AtomicU64; 6],
+    settings: [AtomicU64; 8],
     /// Keeps the words that change away from those that every hook reads.
-    _gap: [AtomicU64; 9],
+    _gap: [AtomicU64; 7],
     /// Not 0 while the collector sleeps.
     pub asleep: AtomicU32,
     /// No lane from this index on has been claimed.
@@ -88,7 +96,7 @@ impl Header {
 
     /// Stores what is to be traced.
     pub fn configure(&self, settings: Settings) {
-        let Settings { clock, heap_interval, io, wait_threshold, pid_namespace, snapshots } = settings;
+        let Settings { clock, heap_interval, io, wait_threshold, pid_namespace, snapshots, .. } = settings;
         let optional = |value: Option<u64>| value.map_or(0, |value| value.saturating_add(1));
 
         let words = [
@@ -98,13 +106,15 @@ impl Header {
             optional(wait_threshold),
             pid_namespace,
             snapshots as u64,
+            optional(settings.java_heap_interval),
+            optional(settings.java_wait_threshold),
         ];
         self.settings.iter().zip(words).for_each(|(slot, word)| slot.store(word, Relaxed));
     }
 
     /// What is to be traced.
     pub fn settings(&self) -> Settings {
-        let [clock, heap, io, waits, pid_namespace, snapshots] =
+        let [clock, heap, io, waits, pid_namespace, snapshots, java_heap, java_waits] =
             self.settings.each_ref().map(|slot| slot.load(Relaxed));
         Settings {
             clock: [Clock::Cycles, Clock::QuickCycles]
@@ -114,6 +124,8 @@ impl Header {
             heap_interval: heap.checked_sub(1),
             io: io != 0,
             wait_threshold: waits.checked_sub(1),
+            java_heap_interval: java_heap.checked_sub(1),
+            java_wait_threshold: java_waits.checked_sub(1),
             pid_namespace,
             snapshots: [Snapshots::On, Snapshots::AtExit]
                 .into_iter()
@@ -139,6 +151,17 @@ pub struct Settings {
     pub pid_namespace: u64,
     /// Whether the heap will be scanned for pointers.
     pub snapshots: Snapshots,
+    /// The mean bytes between samples of Java objects.
+    pub java_heap_interval: Option<u64>,
+    /// The shortest wait in Java code to record, in ticks.
+    pub java_wait_threshold: Option<u64>,
+}
+
+impl Settings {
+    /// Whether the Java agent has anything to record.
+    pub fn traces_java(&self) -> bool {
+        self.java_heap_interval.or(self.java_wait_threshold).is_some()
+    }
 }
 
 /// What a target does for the sake of heap snapshots.

@@ -113,6 +113,17 @@ pub(crate) fn reserved_bytes(function: &[u8]) -> u64 {
     (0..LONGEST_PROLOGUE).find_map(subtraction).unwrap_or(0)
 }
 
+/// The frame of code that is about to drop it and return, as CPython's trampolines do after their
+/// one call: `sub $8, %rsp; call *%rcx; add $8, %rsp; ret`.
+pub(crate) fn returning_frame(code: &[u8]) -> Option<Step> {
+    match *code {
+        [0x48, 0x83, 0xc4, bytes @ ..0x80, 0xc3, ..]
+        | [0xff, 0xd1, 0x48, 0x83, 0xc4, bytes @ ..0x80, 0xc3, ..] => Some(Step::plain(8 + i32::from(bytes))),
+        [0x48, 0x83, 0xec, 8, 0xff, 0xd1, 0x48, 0x83, 0xc4, 8, 0xc3, ..] => Some(Step::plain(8)),
+        _ => None,
+    }
+}
+
 /// The frame of interrupted code that has no description, where its instructions settle it:
 /// linker stubs, the edges of a frame-pointer function, and the tail of glibc's `clone`.
 pub(crate) fn read_frame(before: &[u8], mut code: &[u8]) -> Option<Step> {

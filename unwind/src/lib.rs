@@ -21,4 +21,4 @@ pub use cfi::{FrameSection, IndexEntry, Scratch};
 pub use go::GoTable;
 pub use module::{Module, Section};
 pub use rule::{Pc, Rule, Site, Step, Stop};
-pub use walk::{Code, Memory, walk};
+pub use walk::{Code, Memory, resume, walk};

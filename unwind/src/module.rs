@@ -67,6 +67,7 @@ impl<'a> Module<'a> {
                     .then_some(Rule::Outermost)
             })
             .or_else(|| arch::read_frame(before, code).filter(|_| interrupted).map(Rule::Step))
+            .or_else(|| arch::returning_frame(code).map(Rule::Step))
             .unwrap_or(Rule::FramePointer);
         Site { address, rule, credible }
     }

@@ -30,12 +30,27 @@ pub fn walk<C: Code>(
     mut registers: Registers,
     code: &mut C,
     memory: &mut impl Memory,
+    visit: impl FnMut(C::Frame) -> bool,
+) -> Stop {
+    match registers.get(IP) {
+        Ok(ip) => resume(&mut Pc::Interrupted(ip), &mut registers, code, memory, visit),
+        Err(stop) => stop,
+    }
+}
+
+/// Like [`walk`], from any frame. After [`Stop::NotCode`], the position and the registers are those
+/// of the frame that `code` did not know, from which another walker may go on.
+pub fn resume<C: Code>(
+    position: &mut Pc,
+    registers: &mut Registers,
+    code: &mut C,
+    memory: &mut impl Memory,
     mut visit: impl FnMut(C::Frame) -> bool,
 ) -> Stop {
     let mut frames = || {
-        let mut pc = Pc::Interrupted(registers.get(IP)?);
         let mut described = true;
         loop {
+            let pc = *position;
             let (frame, site) = code.site(pc).ok_or(Stop::NotCode)?;
             if !described && !site.credible {
                 return Err(Stop::Lost);
@@ -47,12 +62,12 @@ pub fn walk<C: Code>(
             if let Rule::Step(step @ Step { base: FP, .. }) = site.rule
                 && registers.get(FP).is_err()
             {
-                let frame = infer_frame_pointer(pc, site, step, &registers, code, memory);
+                let frame = infer_frame_pointer(pc, site, step, registers, code, memory);
                 registers.set(FP, Some(frame.ok_or(Stop::UnknownRegister)?));
             }
-            pc = to_caller(pc, site, &mut registers, code, memory)?;
+            *position = to_caller(pc, site, registers, code, memory)?;
             // Some runtimes end a stack with a null return address.
-            if described && pc == Pc::Return(0) {
+            if described && *position == Pc::Return(0) {
                 return Ok(Stop::Complete);
             }
         }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::{Duration, SystemTime};
 
-use erprof_format::{Identity, LoadObject, ObjectId};
+use erprof_format::{Identity, JVM_LIBRARY, LoadObject, ObjectId};
 use erprof_unwind::elf::{self, Binary};
 use memmap2::{Mmap, MmapMut};
 use rustc_hash::FxHashMap;
@@ -26,6 +26,7 @@ pub struct Object {
     pub binary: Option<Binary>,
     /// Our own preload, which appears in no stack.
     pub is_hidden: bool,
+    pub is_jvm: bool,
     has_leak_checker: OnceCell<bool>,
 }
 
@@ -55,23 +56,33 @@ pub fn routes(pid: Pid, path: &Path) -> [PathBuf; 2] {
     [Path::new(&format!("/proc/{pid}/root")).join(path.strip_prefix("/").unwrap_or(path)), path.to_owned()]
 }
 
+fn open_regular(route: &Path) -> Option<File> {
+    route.is_file().then(|| File::options().read(true).custom_flags(libc::O_NONBLOCK).open(route).ok())?
+}
+
+/// Opens a file of data that a process has mapped, and keeps changing.
+pub fn open_mapped(pid: Pid, region: &Region) -> Option<File> {
+    routes(pid, &region.path).iter().find_map(|route| open_regular(route))
+}
+
 /// Opens an ELF file, and describes it for the experiment under the name `path`.
 pub fn open(route: &Path, path: &Path) -> Option<(LoadObject, Binary, File)> {
-    route.is_file().then_some(())?;
-    let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(route).ok()?;
+    let file = open_regular(route)?;
     let binary = Binary::parse(elf::map(&file)?)?;
     let identity = Identity::of(binary.build_id.as_deref(), &file.metadata().ok()?);
     Some((LoadObject { path: path.to_string_lossy().into_owned(), identity }, binary, file))
 }
 
 pub struct Library {
+    /// Whether any process has mapped a JVM.
+    pub has_jvm: bool,
     catalog: SharedCatalog,
     objects: FxHashMap<(PathBuf, Option<Version>), Option<Rc<Object>>>,
 }
 
 impl Library {
     pub fn new(catalog: SharedCatalog) -> Self {
-        Self { catalog, objects: FxHashMap::default() }
+        Self { has_jvm: false, catalog, objects: FxHashMap::default() }
     }
 
     /// The object behind a region that was mapped `age` nanoseconds ago, unless it is plain memory.
@@ -97,10 +108,13 @@ impl Library {
                 None => (LoadObject { path: name.to_string(), identity: Identity::Unreadable }, None, None),
             };
             let is_hidden = object.name().contains("libcollect-preload");
+            let is_jvm = object.name() == JVM_LIBRARY;
+            self.has_jvm |= is_jvm;
             Some(Rc::new(Object {
                 id: self.catalog.lock().object(object, contents),
                 binary,
                 is_hidden,
+                is_jvm,
                 has_leak_checker: OnceCell::new(),
             }))
         };
@@ -110,7 +124,7 @@ impl Library {
 
 /// The vDSO is the kernel's, so ours is the same as the target's.
 fn own_vdso() -> Option<Mmap> {
-    let regions = procfs::executable_regions(procfs::TaskId::main(std::process::id() as i32));
+    let regions = procfs::regions(procfs::TaskId::main(std::process::id() as i32), "x");
     let vdso = regions.iter().find(|region| region.path.as_os_str() == "[vdso]")?;
     // SAFETY: the kernel keeps this mapping readable and unchanged for as long as we run.
     let bytes =

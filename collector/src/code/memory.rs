@@ -7,6 +7,13 @@ use nix::sys::uio::{RemoteIoVec, process_vm_readv};
 
 use crate::procfs::Pid;
 
+/// Copies stretches of a process's memory, each an address and a length, as far as they can be read.
+pub fn read_into(pid: Pid, stretches: &[(u64, usize)], buffer: &mut [u8]) -> nix::Result<usize> {
+    let remote: Vec<_> =
+        stretches.iter().map(|&(base, len)| RemoteIoVec { base: base as usize, len }).collect();
+    process_vm_readv(nix::unistd::Pid::from_raw(pid), &mut [IoSliceMut::new(buffer)], &remote)
+}
+
 fn word_at(bytes: &[u8], start: u64, address: u64) -> Option<u64> {
     Some(u64::from_ne_bytes(*bytes.get(address.checked_sub(start)? as usize..)?.first_chunk()?))
 }
@@ -46,12 +53,7 @@ impl LiveMemory {
         let length = if runs_on { 2 * self.bytes.len() } else { 0 };
         self.bytes.resize(length.clamp(Self::FIRST_STRETCH, Self::LONGEST_STRETCH), 0);
         self.start = address - address % Self::PAGE;
-        let remote = [RemoteIoVec { base: self.start as usize, len: self.bytes.len() }];
-        let read = process_vm_readv(
-            nix::unistd::Pid::from_raw(self.tid),
-            &mut [IoSliceMut::new(&mut self.bytes)],
-            &remote,
-        );
+        let read = read_into(self.tid, &[(self.start, self.bytes.len())], &mut self.bytes);
         self.bytes.truncate(read.unwrap_or(0));
     }
 }

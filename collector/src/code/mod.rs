@@ -1,16 +1,22 @@
 //! From registers and memory to frames: the target's files, where they are mapped, and the walk.
 
+mod generated;
 mod library;
 mod memory;
 mod space;
 
 use erprof_format::{Frame, Marker, ProcessId};
-use erprof_unwind::{Code, Memory, Module, Pc, Registers, Rule, Scratch, Site, Stop};
+use erprof_unwind::{Code, IP, Memory, Module, Pc, Registers, Rule, Scratch, Site, Stop};
 
 pub use erprof_unwind::elf::{Binary, Elf, map};
-pub use library::{Library, Object, has_leak_checker, open, routes};
-pub use memory::{LiveMemory, StackCopy};
+pub use generated::GeneratedRules;
+pub use library::{Library, Object, has_leak_checker, open, open_mapped, routes};
+pub use memory::{LiveMemory, StackCopy, read_into};
 pub use space::{AddressSpace, Mapping};
+
+use crate::java::Jvm;
+use crate::procfs::Pid;
+use crate::tasks::Image;
 
 /// A deeper stack keeps its innermost frames, under `<Truncated-stack>`.
 const MAX_DEPTH: usize = 16_384;
@@ -25,6 +31,13 @@ pub struct Trace {
 }
 
 impl Trace {
+    /// The addresses of the frames that no file backs.
+    pub fn generated(&self) -> impl Iterator<Item = u64> {
+        self.frames.iter().filter_map(|frame| {
+            if let Frame::Anonymous { address, .. } = frame { Some(*address) } else { None }
+        })
+    }
+
     /// Outermost first, with a marker for whatever was not seen.
     pub fn stack(&self) -> impl Iterator<Item = Frame> {
         let marker = if self.frames.is_empty() { Marker::Unknown } else { Marker::TruncatedStack };
@@ -34,8 +47,12 @@ impl Trace {
 }
 
 struct Walker<'a> {
+    pid: Pid,
     space: &'a AddressSpace,
     process: ProcessId,
+    /// It walks its own code.
+    jvm: Option<&'a mut Jvm>,
+    generated: &'a mut GeneratedRules,
     scratch: &'a mut Scratch,
     mappings: Vec<u64>,
 }
@@ -50,13 +67,15 @@ impl Code for Walker<'_> {
 
     fn site(&mut self, pc: Pc) -> Option<(Self::Frame, Site)> {
         let address = pc.within();
-        let mapping = self.space.at(address)?;
+        let mapping =
+            self.space.at(address).filter(|_| self.jvm.as_ref().is_none_or(|jvm| !jvm.contains(address)))?;
         if !self.mappings.contains(&mapping.region.start) {
             self.mappings.push(mapping.region.start);
         }
         let undescribed = |address| Site { address, rule: Rule::FramePointer, credible: true };
         let Some(object) = &mapping.object else {
-            return Some((Some(Frame::Anonymous { process: self.process, address }), undescribed(address)));
+            let site = Site { rule: self.generated.rule(self.pid, pc, self.scratch), ..undescribed(address) };
+            return Some((Some(Frame::Anonymous { process: self.process, address }), site));
         };
         let site = match &object.binary {
             None => undescribed(file_offset(mapping, address)),
@@ -77,18 +96,38 @@ impl Code for Walker<'_> {
 }
 
 pub fn walk(
-    space: &AddressSpace,
-    process: ProcessId,
-    registers: Registers,
+    pid: Pid,
+    image: &mut Image,
+    mut registers: Registers,
     memory: &mut impl Memory,
     scratch: &mut Scratch,
-) -> Trace {
-    let mut walker = Walker { space, process, scratch, mappings: Vec::new() };
+) -> Option<Trace> {
+    let Image { id, program, java, generated, .. } = image;
+    let (space, jvm) = (&program.space, java.running());
+    let mut walker = Walker { pid, space, process: (*id)?, jvm, generated, scratch, mappings: Vec::new() };
     let (mut frames, mut depth) = (Vec::with_capacity(64), 0);
-    let stop = erprof_unwind::walk(registers, &mut walker, memory, |frame| {
-        frames.extend(frame);
-        depth += 1;
-        depth < MAX_DEPTH
-    });
-    Trace { frames, stop, mappings: walker.mappings }
+    let mut pc = Pc::Interrupted(registers.get(IP).ok()?);
+    let stop = loop {
+        let stop = erprof_unwind::resume(&mut pc, &mut registers, &mut walker, memory, |frame| {
+            frames.extend(frame);
+            depth = frames.len().max(depth + 1);
+            depth < MAX_DEPTH
+        });
+        let Some(jvm) = walker.jvm.as_mut().filter(|jvm| stop == Stop::NotCode && jvm.contains(pc.value()))
+        else {
+            break stop;
+        };
+        match jvm.walk((pc, &registers), memory, &mut frames) {
+            Ok(_) if frames.len() >= MAX_DEPTH => break Stop::TooDeep,
+            Ok(native) => (pc, registers) = native,
+            // The code has been freed since, or the JVM has ended.
+            Err(Stop::NotCode) => {
+                frames.push(Frame::Anonymous { process: walker.process, address: pc.within() });
+                break Stop::Lost;
+            }
+            Err(stop) => break stop,
+        }
+    };
+    frames.truncate(MAX_DEPTH);
+    Some(Trace { frames, stop, mappings: walker.mappings })
 }

@@ -15,6 +15,15 @@ pub struct Mapping {
 }
 
 impl Mapping {
+    /// What is added to the addresses of its file.
+    pub fn bias(&self) -> Option<u64> {
+        // Its first page may also hold the end of another segment.
+        let middle = (self.region.end - self.region.start) / 2;
+        let linked =
+            self.object.as_ref()?.binary.as_ref()?.address_of(self.region.offset.wrapping_add(middle))?;
+        Some((self.region.start + middle).wrapping_sub(linked))
+    }
+
     /// Whether the process still maps the same thing at these addresses.
     pub fn is_current(&self, pid: Pid) -> bool {
         let linked = std::fs::read_link(self.region.link(pid)).ok();
@@ -38,7 +47,7 @@ impl AddressSpace {
                 known.unwrap_or_else(|| Mapping { object: library.object(task.pid, &region, 0), region }),
             )
         };
-        let mappings: BTreeMap<_, _> = procfs::executable_regions(task).into_iter().map(mapping).collect();
+        let mappings: BTreeMap<_, _> = procfs::regions(task, "x").into_iter().map(mapping).collect();
         (!mappings.is_empty()).then(|| Self(Rc::new(mappings)))
     }
 

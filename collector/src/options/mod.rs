@@ -11,6 +11,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 pub use settings::Settings;
 use values::{Follow, Interval, Toggle, Window};
 
+use crate::java::{JavaChoice, JvmOptions};
 use crate::snapshot::When;
 use crate::trace::TraceOptions;
 
@@ -42,6 +43,8 @@ pub struct App {
     pub options: Options,
     #[command(flatten)]
     pub trace: TraceOptions,
+    #[command(flatten)]
+    pub jvm_options: JvmOptions,
     /// Record the live blocks and what points to them, for `display heap`: at exit, on a signal
     /// such as USR1, every so many seconds, or only when the program asks (api). Implies -H on
     #[arg(long = "snapshot", value_name = "WHEN,...", value_delimiter = ',')]
@@ -85,6 +88,9 @@ pub struct Options {
     /// Also record where threads wait: sleep, I/O, locks and the run queue
     #[arg(long)]
     pub wall: bool,
+    /// Show the methods of any JVM: on, off, or on with the JDK at PATH
+    #[arg(short = 'j', value_name = "on|off|PATH", default_value = "on")]
+    pub java: JavaChoice,
     /// Name the experiment; never overwrites [default: test.1.er, test.2.er, ...]
     #[arg(short = 'o', value_name = "NAME.er")]
     pub output: Option<PathBuf>,

@@ -5,6 +5,7 @@ use anyhow::{Result, ensure};
 use super::values::{Follow, signal_name};
 use super::{EngineKind, Options, spelling};
 use crate::clock::{MICROSECOND, MILLISECOND, SECOND};
+use crate::java::JavaChoice;
 use crate::message::say;
 use crate::perf::Counter;
 use crate::snapshot::When;
@@ -69,6 +70,10 @@ impl Settings {
         self.snapshots.iter().filter_map(When::period).min()
     }
 
+    pub fn profiles_java(&self) -> bool {
+        self.options.java != JavaChoice::Off
+    }
+
     pub fn starts_paused(&self) -> bool {
         self.options.toggle.is_some_and(|toggle| !toggle.starts_recording)
             || self.options.window.is_some_and(|window| window.start > 0)
@@ -97,6 +102,7 @@ impl Settings {
         .chain(counters)
         .chain([
             ("Waiting time", options.wall.then(|| "on".to_owned())),
+            ("Java profiling", Some(options.java.describe())),
             ("Recorded time", window),
             ("Sample points", Some(every(options.sample_period.0.map(seconds)))),
             ("Sample signal", options.sample_signal.map(signal_name)),

@@ -22,6 +22,7 @@ use crate::poll::{self, Depth, Poller};
 use crate::probe::{News, Prober, SleepWatch, Walked};
 use crate::procfs::{Pid, Stat, TaskId};
 use crate::tasks::{Books, History, Pace, Run, Scope, Tasks, off_beat};
+use crate::{java, jit};
 
 /// The longest that news of the target waits. A file must be opened before it is deleted.
 /// In step with probes at the default rate, so that both take one waking.
@@ -55,6 +56,7 @@ pub struct Recorder {
     sleep_watch: Option<SleepWatch>,
     step: Timer,
     settling: Timer,
+    java_looks: Timer,
     /// The target's CPU time during pauses, and its total when the present one began.
     paused_cpu_time: u64,
     paused_at: u64,
@@ -87,10 +89,12 @@ impl Recorder {
                 books,
                 pace,
                 History::new(is_tracing),
+                settings.profiles_java().then_some(clock),
             ),
             meter: Meter::default(),
             step: Timer::default(),
             settling: Timer::default(),
+            java_looks: Timer::default(),
             paused_cpu_time: 0,
             paused_at: 0,
         };
@@ -185,6 +189,9 @@ impl Recorder {
 
     /// Settles and flushes if that is due. It can take a while, so no probe should be waiting.
     pub fn keep_books(&mut self) -> std::io::Result<()> {
+        if self.java_looks.fires(self.clock.now(), CATCH_UP_INTERVAL) {
+            java::keep_up(&mut self.tasks);
+        }
         if !self.settling.fires(self.clock.now(), SETTLE_INTERVAL) {
             return Ok(());
         }
@@ -261,6 +268,17 @@ impl Recorder {
             Engine::Ptrace(_) => drop(self.tasks.look_up(task, self.clock.now())),
         }
         self.tasks.identify(task, time, executable)
+    }
+
+    /// Takes what a process says of its generated code, after the samples from before that.
+    pub fn name_code(&mut self, pid: Pid, entry: jit::Entry) {
+        let now = self.catch_up(Depth::Routine);
+        if !self.tasks.images.contains_key(&pid) {
+            self.tasks.look_up(TaskId::main(pid), now);
+        }
+        if let Some(process) = self.tasks.images.get(&pid).and_then(|image| image.id) {
+            self.catalog().lock().with_jit(pid, process, |jit, catalog| jit.apply(entry, catalog));
+        }
     }
 
     pub fn sample_point(&mut self, label: &str) -> Usage {

@@ -118,6 +118,11 @@ impl Session<'_> {
                 Request::Pause | Request::Resume => self.hold(request == Request::Pause),
                 Request::Sample(label) => self.sample_point(&label),
                 Request::Terminate => self.end_recording(Outcome::LeftRunning),
+                Request::Code(pid, entry) => {
+                    if let Some(recording) = &mut self.recording {
+                        recording.recorder.name_code(pid, entry);
+                    }
+                }
                 Request::Snapshot(pid, occasion) => {
                     if let Some(recording) = &mut self.recording {
                         recording.snapshot(pid, occasion, Some(caller));

@@ -10,6 +10,7 @@ use super::{Children, Recording, Session, Target};
 use crate::api::Api;
 use crate::clock::{Clock, MICROSECOND, Timer};
 use crate::destination::{Destination, Rank};
+use crate::java::Launch;
 use crate::message::{quoted, say};
 use crate::options::values::{Follow, NORMAL_RATE};
 use crate::options::{App, Attach, EngineKind, Settings};
@@ -256,21 +257,23 @@ impl<'a> Session<'a> {
 }
 
 /// `collect app`
-pub fn launch(App { options, trace, snapshots, command }: App) -> Result<Ending> {
+pub fn launch(App { options, trace, jvm_options, snapshots, command }: App) -> Result<Ending> {
     let trace = trace.for_snapshots(&snapshots)?;
     let settings = Settings::check(options, snapshots)?;
-    let program =
-        Program::find(command.first().context("name a program to run, as in: collect app ./a.out")?)?;
+    let trace = trace.for_java(settings.profiles_java())?;
+    let Launch { command, mut environment, jvm_options } =
+        Launch::prepare(&settings.options.java, &jvm_options, command)?;
+    let program = Program::find(&command[0])?;
     let words = command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
     let plan = Plan::new(settings, &trace, Rank::from_environment(), words)?;
     if !plan.announce() {
         return Ok(None);
     }
     let settings = &plan.settings;
-    let mut tracer = Tracer::prepare(&trace, program.imports_api)?;
+    let mut tracer = Tracer::prepare(&trace, program.imports_api, &jvm_options)?;
     tracer.set_paused(settings.starts_paused());
-    let held =
-        Held::fork(&program, &command, &tracer.environment(&program.path), &settings.control_signals())?;
+    environment.extend(tracer.environment(&program.path));
+    let held = Held::fork(&program, &command, &environment, &settings.control_signals())?;
     let pid = held.pid;
     tracer.expect(pid, &program.path);
     // The usage of orphans then comes to us, and ptrace may still reach them.
@@ -332,7 +335,7 @@ pub fn attach(Attach { options, pid }: Attach) -> Result<Ending> {
     session.intercept(&Program::inspect(format!("/proc/{pid}/exe").into()));
     session.clock = Clock::start();
     let start = Start { engine, pace, clock: session.clock, target: pid, running: list(), is_tracing: false };
-    session.record(begun, start, Tracer::prepare(&trace, false)?)?;
+    session.record(begun, start, Tracer::prepare(&trace, false, &[])?)?;
     Ok(Some(session.run()))
 }
 

@@ -17,7 +17,9 @@ pub use history::History;
 pub use pace::{Pace, off_beat};
 pub use task::{Run, Task};
 
-use crate::code::{self, AddressSpace, Library, Trace};
+use crate::clock::Clock;
+use crate::code::{self, AddressSpace, GeneratedRules, Library, Trace};
+use crate::java::{self, Java};
 use crate::options::values::Follow;
 use crate::procfs::{self, Pid, Stat, TaskId};
 
@@ -61,6 +63,8 @@ pub struct Image {
     pub id: Option<ProcessId>,
     pub program: Program,
     pub threads: BTreeSet<Pid>,
+    pub java: Java,
+    pub generated: GeneratedRules,
     /// It is probed until this time, because its stacks ran past the kernel's copy.
     pub probed_until: u64,
     /// Frames at which a copy ended early, at a page that had never been touched.
@@ -98,11 +102,13 @@ pub struct Tasks {
     pub first_thread: Option<ThreadId>,
     pub process_count: usize,
     pub scope: Scope,
+    /// The recording's clock, unless `-j` is off.
+    java: Option<Clock>,
     scratch: Box<Scratch>,
 }
 
 impl Tasks {
-    pub fn new(scope: Scope, books: Books, pace: Pace, history: History) -> Self {
+    pub fn new(scope: Scope, books: Books, pace: Pace, history: History, java: Option<Clock>) -> Self {
         Self {
             images: FxHashMap::default(),
             threads: FxHashMap::default(),
@@ -115,8 +121,14 @@ impl Tasks {
             first_thread: None,
             process_count: 0,
             scope,
+            java,
             scratch: Box::default(),
         }
+    }
+
+    /// The recording's clock, if there may be a JVM to profile.
+    pub fn java_clock(&self) -> Option<Clock> {
+        self.java.filter(|_| self.library.has_jvm)
     }
 
     pub fn define_process(
@@ -163,7 +175,10 @@ impl Tasks {
         let mut image =
             Image { id: self.define_process(pid, parent, &program, now), program, ..Image::default() };
         // The kernel's counts run on through an exec, in the one thread that is left.
-        let replaced = self.images.remove(&pid).unwrap_or_default();
+        let replaced = self.remove_image(pid).unwrap_or_default();
+        if let Some((parent, process)) = parent.zip(image.id).filter(|_| replaced.threads.is_empty()) {
+            self.books.catalog.lock().fork_jit(parent, pid, process);
+        }
         (image.clock, image.explained) = (replaced.clock, replaced.explained);
         self.process_count += usize::from(image.id.is_some() && replaced.id.is_none());
         let survivor =
@@ -177,6 +192,12 @@ impl Tasks {
         {
             task.succeed(survivor);
         }
+    }
+
+    fn remove_image(&mut self, pid: Pid) -> Option<Image> {
+        let image = self.images.remove(&pid)?;
+        image.id.inspect(|&process| self.books.catalog.lock().close_jit(process));
+        Some(image)
     }
 
     pub fn begin_thread(&mut self, id: TaskId, name: String, now: u64) -> Option<&mut Task> {
@@ -211,14 +232,14 @@ impl Tasks {
             .get_mut(&pid)
             .is_some_and(|image| image.threads.remove(&tid) && image.threads.is_empty())
         {
-            self.images.remove(&pid);
+            self.remove_image(pid);
             self.ended.push((pid, now));
         }
     }
 
     pub fn rename(&mut self, tid: Pid, name: &str) {
         if let Some(task) = self.threads.get_mut(&tid).filter(|task| task.name != name) {
-            task.name = name.to_owned();
+            (task.name, task.java_name) = (name.to_owned(), None);
             if let Some(thread) = task.thread {
                 self.books.catalog.lock().writer.thread_name(thread, name);
             }
@@ -259,7 +280,16 @@ impl Tasks {
 
     /// Walks a stack of a process, unless that is not being recorded.
     pub fn walk(&mut self, pid: Pid, registers: Registers, memory: &mut impl Memory) -> Option<Trace> {
-        let image = self.images.get(&pid).filter(|_| !self.books.paused)?;
-        Some(code::walk(&image.program.space, image.id?, registers, memory, &mut self.scratch))
+        let clock = self.java_clock();
+        let image = self.images.get_mut(&pid).filter(|_| !self.books.paused)?;
+        clock.inspect(|&clock| java::look_for_jvm(pid, image, &self.books, clock));
+        let trace = code::walk(pid, image, registers, memory, &mut self.scratch)?;
+        if trace.generated().next().is_some() {
+            self.books
+                .catalog
+                .lock()
+                .with_jit(pid, image.id?, |jit, catalog| jit.note(trace.generated(), catalog));
+        }
+        Some(trace)
     }
 }

@@ -51,6 +51,8 @@ pub struct Task {
     /// Absent if `-F` leaves its process out.
     pub thread: Option<ThreadId>,
     pub name: String,
+    /// The name that has been recorded in place of the kernel's.
+    pub java_name: Option<String>,
     pub has_leak_checker: bool,
     pub cpu: u32,
     pub account: CpuAccount,
@@ -72,6 +74,7 @@ impl Task {
             id,
             thread,
             name,
+            java_name: None,
             has_leak_checker: false,
             cpu: 0,
             account: CpuAccount::default(),
@@ -94,6 +97,7 @@ impl Task {
             schedstat: None,
             thread: self.thread,
             name,
+            java_name: None,
             has_leak_checker: self.has_leak_checker,
             ..earlier
         };

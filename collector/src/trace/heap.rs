@@ -61,15 +61,39 @@ struct Level {
     time: u64,
 }
 
+/// Gives sampled blocks their weights.
+#[derive(Default)]
+pub struct Scale {
+    /// The mean bytes between samples, or 0.
+    interval: u64,
+    /// Rounds weights up or down, in proportion.
+    dither: f64,
+}
+
+impl Scale {
+    pub fn new(pid: Pid, interval: u64) -> Self {
+        Self { interval, dither: f64::from(pid) * std::f64::consts::SQRT_2 }
+    }
+
+    /// A sampled block stands for as many as, on average, the inverse of its chance.
+    #[inline]
+    pub fn weigh(&mut self, block: Block) -> Block {
+        if self.interval == 0 {
+            return block;
+        }
+        let chance = -(-(block.bytes as f64 + 1.) / self.interval as f64).exp_m1();
+        self.dither = (self.dither + std::f64::consts::GOLDEN_RATIO).fract();
+        let count = (chance.recip() + self.dither) as u32;
+        Block { count, bytes: block.bytes.wrapping_mul(count.into()), ..block }
+    }
+}
+
 #[derive(Default)]
 pub struct Heap {
     pid: Pid,
     /// The thread to which the curve is booked.
     first_thread: ThreadId,
-    /// The mean bytes between samples, or 0.
-    interval: u64,
-    /// Rounds weights up or down, in proportion.
-    dither: f64,
+    scale: Scale,
     queue: Vec<(Change, Block)>,
     live: Table<Block>,
     /// For each thread, the block of its `realloc` in progress.
@@ -86,13 +110,7 @@ pub struct Heap {
 
 impl Heap {
     pub fn new(pid: Pid, first_thread: ThreadId, interval: u64) -> Self {
-        Self {
-            pid,
-            first_thread,
-            interval,
-            dither: f64::from(pid) * std::f64::consts::SQRT_2,
-            ..Self::default()
-        }
+        Self { pid, first_thread, scale: Scale::new(pid, interval), ..Self::default() }
     }
 
     #[inline]
@@ -117,7 +135,7 @@ impl Heap {
                     if !self.resizing.is_empty() {
                         self.resizing.remove(&block.thread);
                     }
-                    let block = self.weigh(Block { time: self.now.time, ..block });
+                    let block = self.scale.weigh(Block { time: self.now.time, ..block });
                     sink.put(Stream::Heap(Blocks::Allocated), block.event());
                     self.grow(block.bytes);
                     // Many blocks are freed at once, and need never enter the table.
@@ -140,18 +158,6 @@ impl Heap {
         }
         queue.clear();
         self.queue = queue;
-    }
-
-    /// A sampled block stands for as many as, on average, the inverse of its chance.
-    #[inline]
-    fn weigh(&mut self, block: Block) -> Block {
-        if self.interval == 0 {
-            return block;
-        }
-        let chance = -(-(block.bytes as f64 + 1.) / self.interval as f64).exp_m1();
-        self.dither = (self.dither + std::f64::consts::GOLDEN_RATIO).fract();
-        let count = (chance.recip() + self.dither) as u32;
-        Block { count, bytes: block.bytes.wrapping_mul(count.into()), ..block }
     }
 
     #[inline]

@@ -4,14 +4,18 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 
-use erprof_format::{Event, IoOperation, Lock, LockId, LockKind, ProcessId, ThreadId};
+use erprof_format::{
+    Event, EventKind, IoOperation, JAVA_METHODS, Lock, LockId, LockKind, ProcessId, SymbolId, ThreadId,
+};
+use erprof_hotspot::LineTable;
 use erprof_trace_protocol::{self as protocol, Entry, Record};
 use rustc_hash::FxHashMap;
 
 use super::TraceOptions;
 use super::census::{Census, Question};
 use super::descriptors::Descriptors;
-use super::heap::{Block, Change, Heap};
+use super::heap::{Block, Change, Heap, Scale};
+use super::java;
 use super::launches::Launches;
 
 use super::sink::{Sink, Stream};
@@ -33,7 +37,8 @@ struct Traced {
     space: Space,
     heap: Option<Heap>,
     descriptors: Descriptors,
-    locks: FxHashMap<(LockKind, u64), LockId>,
+    locks: FxHashMap<(protocol::LockKind, u64), LockId>,
+    java_scale: Scale,
 }
 
 /// The thread that writes a lane.
@@ -43,6 +48,8 @@ pub struct Author {
     image: u32,
     thread: Option<ThreadId>,
     stack: LastStack,
+    /// Those of the Java method that it is about to name.
+    lines: LineTable,
 }
 
 pub struct Images {
@@ -108,7 +115,13 @@ impl Images {
         let time = self.timebase.time(entry.stamp.ticks);
         let thread =
             self.sink.is_wanted().then(|| self.sink.link.identify(task, time, &executable)).flatten();
-        let author = |slot| Author { slot, image: number, thread, stack: LastStack::default() };
+        let author = |slot| Author {
+            slot,
+            image: number,
+            thread,
+            stack: LastStack::default(),
+            lines: LineTable::default(),
+        };
         if let Some(known) =
             self.slots_by_pid.get(&pid).map(|&slot| author(slot)).filter(|known| self.knows(known))
         {
@@ -125,10 +138,11 @@ impl Images {
         }
         let traced = thread.map(|thread| Traced {
             process: self.sink.link.catalog.lock().writer.process_of(thread),
-            space: Space::default(),
+            space: Space::of(pid),
             heap: interval.filter(|_| !own_allocator).map(|interval| Heap::new(pid, thread, interval)),
             descriptors: Descriptors::default(),
             locks: FxHashMap::default(),
+            java_scale: Scale::new(pid, self.options.java_heap_interval().unwrap_or(0)),
         });
         let slot = self.slots.iter().position(Option::is_none).unwrap_or_else(|| {
             self.slots.push(None);
@@ -151,14 +165,14 @@ impl Images {
             ));
             return Some(());
         }
-        let Self { sink, timebase, launches, slots, .. } = self;
+        let Self { sink, timebase, launches, slots, options, .. } = self;
         let author = author.as_mut()?;
         let image = slots[author.slot].as_mut().filter(|image| image.number == author.image)?;
         let time = timebase.time(entry.stamp.ticks);
         if let Record::Exec { stage, pid, since } = entry.record {
             launches.note(stage, pid as Pid, since, time, text_of(entry));
         }
-        let (Some(thread), Some(Traced { process, space, heap, descriptors, locks })) =
+        let (Some(thread), Some(Traced { process, space, heap, descriptors, locks, java_scale })) =
             (author.thread, &mut image.traced)
         else {
             return Some(());
@@ -193,9 +207,10 @@ impl Images {
                 );
             }
             Record::Wait { kind, address, ticks } => {
-                let kind = stored_kind(kind);
                 let lock = *locks.entry((kind, address)).or_insert_with(|| {
-                    let (global, mut catalog) = (space.place(address), catalog.lock());
+                    let mut catalog = catalog.lock();
+                    let (kind, address) = stored_lock(kind, address, |class| space.java.class(class, "", &mut catalog));
+                    let global = space.place(address);
                     global.inspect(|&(object, _)| catalog.archiver.need(object));
                     catalog.writer.lock(Lock { kind, process: *process, address, global })
                 });
@@ -210,6 +225,22 @@ impl Images {
             Record::Module { bias, start, end, own } => {
                 let object = (!own).then(|| sink.link.object(image.pid, &text_of(entry)));
                 space.map(Module { start, end, bias, object });
+            }
+            Record::JavaAgent { works: false } => sink.notice(
+                "the Java agent could not start in a JVM, whose waits and objects are not traced, and which has no options from -J",
+            ),
+            Record::JavaAgent { works: true } => {
+                catalog.lock().nominal(JAVA_METHODS);
+                options.java_heap_interval().inspect(|_| sink.define(Stream::JavaObjects, EventKind::JavaObjects));
+            }
+            Record::JavaLines => java::add_lines(&mut author.lines, entry),
+            Record::JavaMethod { id } => {
+                space.java.define_method(id, entry, std::mem::take(&mut author.lines), &mut catalog.lock());
+            }
+            Record::JavaClass { id } => space.java.define_class(id, entry),
+            Record::JavaObject { size } => {
+                let stack = author.stack.of(entry, space, *process, catalog)?;
+                sink.put(Stream::JavaObjects, java_scale.weigh(Block { stack, bytes: size, ..block(0, time) }).event());
             }
             Record::Thread { .. } | Record::Leave | Record::Exec { .. } => {}
         }
@@ -227,8 +258,13 @@ fn stored_operation(operation: protocol::IoOperation) -> IoOperation {
     }
 }
 
-fn stored_kind(kind: protocol::LockKind) -> LockKind {
-    match kind {
+/// A lock's kind and address. In place of an address, a Java object has its class.
+fn stored_lock(
+    kind: protocol::LockKind,
+    address: u64,
+    class: impl FnOnce(u64) -> SymbolId,
+) -> (LockKind, u64) {
+    let kind = match kind {
         protocol::LockKind::Mutex => LockKind::Mutex,
         protocol::LockKind::ReadWrite => LockKind::ReadWrite,
         protocol::LockKind::Condition => LockKind::Condition,
@@ -236,5 +272,9 @@ fn stored_kind(kind: protocol::LockKind) -> LockKind {
         protocol::LockKind::Barrier => LockKind::Barrier,
         protocol::LockKind::Join => LockKind::Join,
         protocol::LockKind::Futex => LockKind::Futex,
-    }
+        protocol::LockKind::Monitor => return (LockKind::Monitor(class(address)), 0),
+        protocol::LockKind::Notification => return (LockKind::Notification(class(address)), 0),
+        protocol::LockKind::Blocker => return (LockKind::Blocker(class(address)), 0),
+    };
+    (kind, address)
 }

@@ -9,6 +9,7 @@ mod descriptors;
 mod heap;
 mod images;
 mod intake;
+mod java;
 mod launches;
 mod library;
 
@@ -43,7 +44,8 @@ use self::timebase::Timebase;
 use crate::link::Link;
 use crate::procfs::Pid;
 
-/// Does nothing, unless something is to be traced or the target uses the collector API.
+/// Does nothing, unless something is to be traced, the target uses the collector API, or a JVM that it
+/// starts is to get options.
 pub struct Tracer(Option<Preload>);
 
 struct Preload {
@@ -59,8 +61,8 @@ struct Preload {
 
 impl Tracer {
     /// Called on the main thread. That is before the fork, so it must start no other.
-    pub fn prepare(options: &TraceOptions, imports_api: bool) -> Result<Self> {
-        if !options.is_on() && !imports_api {
+    pub fn prepare(options: &TraceOptions, imports_api: bool, jvm_options: &[u8]) -> Result<Self> {
+        if !options.is_on() && !imports_api && jvm_options.is_empty() {
             return Ok(Self(None));
         }
         let timebase = Timebase::new();
@@ -70,12 +72,21 @@ impl Tracer {
             io: options.io(),
             snapshots: options.snapshots,
             wait_threshold: options.wait_threshold().map(|threshold| timebase.ticks(threshold)),
+            java_heap_interval: options.java_heap_interval(),
+            java_wait_threshold: options.java_wait_threshold().map(|threshold| timebase.ticks(threshold)),
             pid_namespace: Path::new("/proc/self/ns/pid").metadata().map_or(0, |namespace| namespace.ino()),
         };
+        let shared = Shared::create(settings).context("cannot make the shared memory for tracing")?;
+        shared
+            .region
+            .jvm_option_bytes
+            .iter()
+            .zip(jvm_options)
+            .for_each(|(slot, &byte)| slot.store(byte, SeqCst));
         Ok(Self(Some(Preload {
             options: *options,
             library: Library::unpack().context("cannot unpack the tracing library")?,
-            shared: Shared::create(settings).context("cannot make the shared memory for tracing")?,
+            shared,
             timebase,
             target: None,
             stop: Arc::default(),

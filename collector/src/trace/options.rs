@@ -26,6 +26,8 @@ pub struct TraceOptions {
     #[arg(short = 's', value_name = "off|on|all|calibrate|MICROSECONDS[,n|j|nj]", value_parser = parse_waits, allow_hyphen_values = true)]
     waits: Option<Waits>,
     #[arg(skip)]
+    profiles_java: bool,
+    #[arg(skip)]
     pub(super) snapshots: Snapshots,
 }
 
@@ -40,6 +42,8 @@ enum Heap {
 struct Waits {
     /// In nanoseconds; none for `off`.
     threshold: Option<u64>,
+    in_native_code: bool,
+    in_java: bool,
 }
 
 fn parse_heap(text: &str) -> Result<Heap, String> {
@@ -83,8 +87,9 @@ fn parse_waits(text: &str) -> Result<Waits, String> {
         number => Some(u64::from(number.parse::<u32>().map_err(|_| wrong())?) * MICROSECOND),
     };
     match scope {
-        "n" | "nj" | "jn" => Ok(Waits { threshold }),
-        "j" => Err("waits in Java code cannot be traced by this release; use ,n".to_owned()),
+        "n" | "j" | "nj" | "jn" => {
+            Ok(Waits { threshold, in_native_code: scope != "j", in_java: scope != "n" })
+        }
         _ => Err(wrong()),
     }
 }
@@ -124,14 +129,34 @@ impl TraceOptions {
         self.io == Some(true)
     }
 
-    /// The shortest wait to record, in nanoseconds.
+    /// The shortest native wait to record, in nanoseconds.
     pub(super) fn wait_threshold(&self) -> Option<u64> {
+        self.waits.filter(|waits| waits.in_native_code)?.threshold
+    }
+
+    pub(super) fn java_wait_threshold(&self) -> Option<u64> {
+        self.waits.filter(|waits| waits.in_java && self.profiles_java)?.threshold
+    }
+
+    pub(super) fn any_wait_threshold(&self) -> Option<u64> {
         self.waits?.threshold
+    }
+
+    /// The mean bytes between samples of Java objects, which are never all recorded.
+    pub(super) fn java_heap_interval(&self) -> Option<u64> {
+        let interval = self.heap_interval().filter(|_| self.profiles_java)?;
+        Some(if interval == 0 { DEFAULT_SAMPLE_BYTES } else { interval })
+    }
+
+    pub fn for_java(self, profiles_java: bool) -> anyhow::Result<Self> {
+        let only_java = self.any_wait_threshold().is_some() && self.wait_threshold().is_none();
+        anyhow::ensure!(profiles_java || !only_java, "-s with ,j needs Java profiling; leave out -j off");
+        Ok(Self { profiles_java, ..self })
     }
 
     /// Whether anything is traced.
     pub fn is_on(&self) -> bool {
-        self.heap_interval().is_some() || self.io() || self.wait_threshold().is_some()
+        self.heap_interval().is_some() || self.io() || self.any_wait_threshold().is_some()
     }
 
     /// What is traced, as (name, value) for the header.
@@ -140,9 +165,14 @@ impl TraceOptions {
             0 => "every block".to_owned(),
             _ => format!("sampled, one block in about {bytes} bytes; totals are estimates"),
         });
-        let waits = self.wait_threshold().map(|threshold| match threshold / MICROSECOND {
-            0 => "every call".to_owned(),
-            least => format!("waits of {least} us or more"),
+        let scope = match (self.wait_threshold(), self.java_wait_threshold()) {
+            (None, _) => ", in Java code only",
+            (_, None) => ", in native code only",
+            _ => "",
+        };
+        let waits = self.any_wait_threshold().map(|threshold| match threshold / MICROSECOND {
+            0 => format!("every call{scope}"),
+            least => format!("waits of {least} us or more{scope}"),
         });
         let settings = [
             ("Heap tracing", heap),

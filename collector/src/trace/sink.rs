@@ -17,11 +17,12 @@ pub enum Stream {
     Heap(Blocks),
     HeapSize,
     Sync,
+    JavaObjects,
     Io(IoOperation, bool),
 }
 
 impl Stream {
-    const COUNT: usize = BLOCKS.len() + 2 + 2 * IO_OPERATIONS.len();
+    const COUNT: usize = BLOCKS.len() + 3 + 2 * IO_OPERATIONS.len();
 
     #[inline]
     fn index(self) -> usize {
@@ -29,7 +30,8 @@ impl Stream {
             Self::Heap(blocks) => blocks as usize,
             Self::HeapSize => BLOCKS.len(),
             Self::Sync => BLOCKS.len() + 1,
-            Self::Io(operation, failed) => BLOCKS.len() + 2 + 2 * operation as usize + usize::from(failed),
+            Self::JavaObjects => BLOCKS.len() + 2,
+            Self::Io(operation, failed) => BLOCKS.len() + 3 + 2 * operation as usize + usize::from(failed),
         }
     }
 }
@@ -41,7 +43,7 @@ pub struct Sink {
 }
 
 impl Sink {
-    /// Defines every stream at once, so that a metric exists even if nothing adds to it.
+    /// Defines every stream but Java's at once, so that a metric exists even if nothing adds to it.
     pub fn new(link: Link, options: &TraceOptions) -> Self {
         let mut kinds = Vec::new();
         if let Some(interval) = options.heap_interval() {
@@ -51,7 +53,7 @@ impl Sink {
                 }));
             kinds.push((Stream::HeapSize, EventKind::HeapSize));
         }
-        kinds.extend(options.wait_threshold().map(|_| (Stream::Sync, EventKind::Sync)));
+        kinds.extend(options.any_wait_threshold().map(|_| (Stream::Sync, EventKind::Sync)));
         for failed in [false, true].into_iter().filter(|_| options.io()) {
             kinds.extend(
                 IO_OPERATIONS
@@ -59,10 +61,13 @@ impl Sink {
             );
         }
         let mut sink = Self { link, streams: Default::default() };
-        for (stream, kind) in kinds {
-            sink.streams[stream.index()].0 = Some(sink.link.catalog.lock().writer.stream(kind));
-        }
+        kinds.into_iter().for_each(|(stream, kind)| sink.define(stream, kind));
         sink
+    }
+
+    /// Begins a stream, unless that has been done.
+    pub fn define(&mut self, stream: Stream, kind: EventKind) {
+        self.streams[stream.index()].0.get_or_insert_with(|| self.link.catalog.lock().writer.stream(kind));
     }
 
     #[inline]

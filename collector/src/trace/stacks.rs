@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
 
 use erprof_format::{Frame, FrameId, Marker, ObjectId, ProcessId, StackId};
-use erprof_trace_protocol::{Entry, MAX_DEPTH, TRUNCATED};
+use erprof_trace_protocol::{Entry, JavaFrame, MAX_DEPTH, TRUNCATED};
 use rustc_hash::FxHashMap;
 
+use super::java::JavaNames;
 use super::table::{Item, Table};
 use crate::catalog::{Catalog, SharedCatalog};
+use crate::procfs::Pid;
 
 /// Past this many, a process's stacks are forgotten and looked up again.
 const MAX_REMEMBERED_STACKS: usize = 1 << 21;
@@ -25,6 +27,8 @@ pub struct Module {
 /// The code of one process.
 #[derive(Default)]
 pub struct Space {
+    pid: Pid,
+    pub java: JavaNames,
     modules: BTreeMap<u64, Module>,
     /// Counts the times that addresses changed their meaning.
     generation: u32,
@@ -47,6 +51,10 @@ impl Item for Known {
 }
 
 impl Space {
+    pub fn of(pid: Pid) -> Self {
+        Self { pid, ..Self::default() }
+    }
+
     pub fn map(&mut self, module: Module) {
         if self.modules.get(&module.start) == Some(&module) {
             return;
@@ -82,7 +90,11 @@ impl Space {
         let address = after.wrapping_sub(1);
         let frame = match self.module(address) {
             _ if after == TRUNCATED => Some(Frame::Marker(Marker::TruncatedStack)),
-            None => Some(Frame::Anonymous { process, address }),
+            None if let Some(frame) = JavaFrame::of(after) => self.java.frame(frame, catalog),
+            None => {
+                catalog.with_jit(self.pid, process, |jit, catalog| jit.note([address].into_iter(), catalog));
+                Some(Frame::Anonymous { process, address })
+            }
             Some(_) => self.place(address).map(|(object, address)| {
                 catalog.archiver.need(object);
                 Frame::Code { object, address }

@@ -103,7 +103,7 @@ pub fn compare(session: &mut Session, words: &[String]) -> Result<()> {
 pub fn view_mode(session: &mut Session, words: &[String]) -> Result<()> {
     session.settings.view_mode = one_of("view mode", &words[0], &ViewMode::NAMED)?;
     session.acknowledge(&format!("Viewmode set to {}", words[0].to_lowercase()));
-    Ok(())
+    filters::apply(session)
 }
 
 pub fn define_index_view(session: &mut Session, words: &[String]) -> Result<()> {

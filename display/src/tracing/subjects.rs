@@ -59,6 +59,7 @@ fn lock_name(analysis: &Analysis, part: &Part, lock: &Lock) -> String {
         LockKind::Barrier => "barrier",
         LockKind::Join => "join",
         LockKind::Futex => "futex",
+        LockKind::Unknown => "lock",
         LockKind::Monitor(class) => return java_name(class, "monitor"),
         LockKind::Notification(class) => return java_name(class, "Object.wait"),
         LockKind::Blocker(class) => return java_name(class, "park"),

@@ -74,7 +74,10 @@ fn track(call: Call<'_>, size: usize, real: impl FnOnce() -> usize) -> usize {
 #[inline(never)]
 fn record_block(session: &Session, call: Call<'_>, block: usize, size: usize) {
     let interval = session.settings.heap_interval.unwrap_or(0);
-    if (interval != 0 && !arch::local().sampler.takes(session, interval, size)) || !session.is_recording() {
+    if (interval != 0 && !arch::local().sampler.takes(session, interval, size))
+        || !session.is_recording()
+        || arch::local().is_in_agent.get()
+    {
         return;
     }
     if interval != 0 {

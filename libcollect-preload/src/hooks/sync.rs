@@ -90,6 +90,10 @@ fn timed(call: Call<'_>, kind: LockKind, address: usize, real: impl FnOnce() -> 
 
 #[inline(never)]
 fn record_wait(session: &Session, call: Call<'_>, record: Record, address: usize) {
+    let local = crate::arch::local();
+    if local.is_in_java_wait.get() || local.is_in_agent.get() {
+        return;
+    }
     with_recorder(session, |recorder| {
         // A global lock is named after its module's symbol.
         recorder.stack.general.announce(session, &mut recorder.lane, address);

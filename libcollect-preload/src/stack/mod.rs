@@ -12,13 +12,13 @@ mod trail;
 use core::hint::{cold_path, select_unpredictable};
 use core::sync::atomic::Ordering::Acquire;
 
-use erprof_trace_protocol::{Record, TRUNCATED};
+use erprof_trace_protocol::Record;
 
 use self::bounds::{Home, Probe};
 use self::general::General;
 use self::rules::Kind;
 pub use self::rules::Rules;
-use self::trail::{Guard, MAX_FRAMES, Trail};
+use self::trail::{Guard, Trail};
 use crate::arch::Saved;
 use crate::hook::Call;
 use crate::lane::Writer;
@@ -117,17 +117,18 @@ impl Stack {
 
     #[cold]
     fn walk_slowly(&mut self, session: &Session, lane: &mut Writer, return_address: u64) {
-        let mut count = 0;
-        let whole = self.general.walk(session, lane, &self.home, return_address, |ip| {
-            self.trail.note(count, ip, 0);
-            count += 1;
-            count < MAX_FRAMES - 1
-        });
-        if !whole || count == 0 {
-            self.trail.note(count, TRUNCATED, 0);
-            count += 1;
-        }
-        self.trail.graft(0, count, 0);
+        self.trail.replace(|visit| self.general.walk(session, lane, &self.home, return_address, visit));
         self.reusable = false;
+    }
+
+    /// Takes a stack that some other `walk` gives, as [`Trail::replace`] does.
+    pub fn replace(&mut self, walk: impl FnOnce(&mut dyn FnMut(u64) -> bool) -> bool) {
+        self.trail.replace(walk);
+        self.reusable = false;
+    }
+
+    /// Publishes `record` with that stack, and then `leaf`.
+    pub fn send(&mut self, session: &Session, lane: &mut Writer, record: Record, leaf: u64) {
+        self.trail.send(session, lane, record, leaf);
     }
 }

@@ -2,14 +2,14 @@
 
 use core::sync::atomic::Ordering::Relaxed;
 
-use erprof_trace_protocol::{MAX_DEPTH, MAX_TAIL_WORDS, Record};
+use erprof_trace_protocol::{MAX_DEPTH, MAX_TAIL_WORDS, Record, TRUNCATED};
 
 use super::load;
 use crate::lane::Writer;
 use crate::session::Session;
 
 /// Leaves room for the traced function, and for the mark of a truncated stack.
-pub const MAX_FRAMES: usize = MAX_DEPTH - 2;
+const MAX_FRAMES: usize = MAX_DEPTH - 2;
 /// Frames are copied this many at a time, into room to spare: a loop that follows their exact
 /// number would end where the processor does not expect it.
 const BLOCK: usize = 8;
@@ -123,6 +123,21 @@ impl Trail {
         }
         (self.kept, self.depth) = (kept, kept + count);
         Some(())
+    }
+
+    /// Takes all frames from a `walk`, which visits them while it may and tells whether that was all.
+    pub fn replace(&mut self, walk: impl FnOnce(&mut dyn FnMut(u64) -> bool) -> bool) {
+        let mut count = 0;
+        let whole = walk(&mut |ip| {
+            self.note(count, ip, 0);
+            count += 1;
+            count < MAX_FRAMES - 1
+        });
+        if !whole || count == 0 {
+            self.note(count, TRUNCATED, 0);
+            count += 1;
+        }
+        self.graft(0, count, 0);
     }
 
     /// Publishes `record` with the frames that the collector lacks, and then `leaf`.
