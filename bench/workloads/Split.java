@@ -1,5 +1,5 @@
 // build: javac -d . Split.java
-// Splits a thread's time between a recursive method and a hash-map loop, for SECONDS in all, and
+// Splits a thread's time between a recursive method and a hash-map loop, in ROUNDS of some 30 ms, and
 // prints the CPU time of each by the thread's own clock.
 package shop;
 
@@ -24,26 +24,26 @@ public class Split {
     return seen.size();
   }
 
-  static long spend(IntUnaryOperator work, double seconds) {
-    long start = CLOCK.getCurrentThreadCpuTime(), used = 0;
-    for (; used < seconds * 1e9; used = CLOCK.getCurrentThreadCpuTime() - start) {
+  static long spend(IntUnaryOperator work, int rounds) {
+    long start = CLOCK.getCurrentThreadCpuTime();
+    for (int i = 0; i < rounds; i++) {
       sink += work.applyAsInt(32);
     }
-    return used;
+    return CLOCK.getCurrentThreadCpuTime() - start;
   }
 
-  static void work(double seconds) {
+  static void work(int rounds) {
     String[] words = {"a", "b", "c"};
     long recursive = 0, hashing = 0;
     for (int turn = 0; turn < 2; turn++) {
-      recursive += spend(n -> fib(n), seconds / 3);
-      hashing += spend(n -> tally(words, 20_000 * n), seconds / 6);
+      recursive += spend(n -> fib(n), rounds);
+      hashing += spend(n -> tally(words, 20_000 * n), rounds / 2);
     }
     System.out.println(recursive + " " + hashing);
   }
 
   public static void main(String[] arguments) throws InterruptedException {
-    Thread worker = new Thread(() -> work(Double.parseDouble(arguments[0])), "the one that does all the w\u00f6rk");
+    Thread worker = new Thread(() -> work(Integer.parseInt(arguments[0])), "the one that does all the w\u00f6rk");
     worker.start();
     worker.join();
   }

@@ -20,6 +20,8 @@ const TRUST: u64 = 20_000_000;
 const MOST_FRAMES: usize = 16_384;
 /// A guess that leads through this many frames is right, even if the stack then cannot be read.
 const CONVINCING_FRAMES: usize = 24;
+/// Code that has been freed since it ran, or whose JVM has ended.
+const UNKNOWN_CODE: &str = "<Unknown JVM code>";
 
 /// Gives numbers to what a walk finds.
 pub trait Names {
@@ -149,7 +151,10 @@ impl Walker {
         frames: &mut Vec<Frame>,
     ) -> Result<(Pc, Registers), Stop> {
         let top = Cursor { pc: pc.value(), sp: registers.get(SP)?, fp: registers.get(FP).unwrap_or(0) };
-        let (guesses, least_bytes) = self.guesses(pc, top, registers, stack, context).ok_or(Stop::NotCode)?;
+        let Some((guesses, least_bytes)) = self.guesses(pc, top, registers, stack, context) else {
+            frames.push(context.stub(UNKNOWN_CODE));
+            return Err(Stop::Lost);
+        };
         let own = guesses.last().map(|guess| guess.own.clone()).unwrap_or_default();
         let mut best = self.best_of(guesses, None, stack, context);
         if best.as_ref().is_none_or(|best| best.credit() < Credit::Certain) {

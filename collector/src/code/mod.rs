@@ -120,11 +120,6 @@ pub fn walk(
         match jvm.walk((pc, &registers), memory, &mut frames) {
             Ok(_) if frames.len() >= MAX_DEPTH => break Stop::TooDeep,
             Ok(native) => (pc, registers) = native,
-            // The code has been freed since, or the JVM has ended.
-            Err(Stop::NotCode) => {
-                frames.push(Frame::Anonymous { process: walker.process, address: pc.within() });
-                break Stop::Lost;
-            }
             Err(stop) => break stop,
         }
     };

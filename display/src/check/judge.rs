@@ -9,7 +9,9 @@ use super::limit::Limit;
 use super::noise::{Draws, Estimate, Trust, deviations, mean};
 use crate::analysis::Analysis;
 use crate::code::{Code, FunctionId};
-use crate::profile::{Flat, Flavour, TOTAL, Tree};
+use crate::java::ViewMode;
+use crate::load::Dataset;
+use crate::profile::{Flat, Flavour, TOTAL};
 use crate::settings::Settings;
 
 /// The chance that noise alone carries any subject past its margin. The subjects share it by size.
@@ -74,15 +76,16 @@ impl Subject {
         self.base().max(self.new_value())
     }
 
-    /// Whether each stack of a dataset's tree counts towards it.
-    fn stacks(&self, tree: &Tree, code: &Code) -> Vec<bool> {
-        tree.inherit(self.function == TOTAL, |counts, node| {
+    /// Whether each stack of a dataset's tree counts towards it, as the user's view shows that.
+    fn stacks(&self, Dataset { tree, images, .. }: &Dataset, code: &Code) -> Vec<bool> {
+        let counts = tree.inherit(self.function == TOTAL, |counts, node| {
             let chain = code.chain(tree.key(node));
             match self.flavour {
                 Flavour::Exclusive => chain.last() == Some(&self.function),
                 _ => counts || chain.contains(&self.function),
             }
-        })
+        });
+        (0..counts.len()).map(|stack| counts[images.of(stack, ViewMode::User)]).collect()
     }
 }
 
@@ -115,8 +118,8 @@ pub fn judge(analysis: &Analysis, question: &Question) -> Result<Judgement> {
     let is_blank = all_sizes == 0.;
     let draws = Draws::read(analysis, question.metric)?;
     let scales = Scales { question, total, floor, all_sizes, sides: sides(analysis), draws: &draws };
-    let (tree, code) = (&*analysis.dataset.tree, analysis.code());
-    let find = |subject| scales.find(subject, |subject| subject.stacks(tree, code));
+    let (dataset, code) = (&analysis.dataset, analysis.code());
+    let find = |subject| scales.find(subject, |subject| subject.stacks(dataset, code));
     let mut findings: Vec<_> = judged.into_par_iter().filter_map(find).collect();
     findings.sort_by(|a, b| {
         b.verdict.cmp(&a.verdict).then(b.subject.increase().total_cmp(&a.subject.increase()))
@@ -250,12 +253,12 @@ fn responsible(
     question: &Question,
     findings: &[Finding],
 ) -> Result<Vec<(FunctionId, f64)>> {
-    let (tree, code) = (&analysis.dataset.tree, analysis.code());
+    let (dataset @ Dataset { tree, images, .. }, code) = (&analysis.dataset, analysis.code());
     let mut is_within = vec![false; tree.len()];
     for finding in findings.iter().filter(|finding| finding.verdict == Verdict::Regression) {
         is_within
             .iter_mut()
-            .zip(finding.subject.stacks(tree, code))
+            .zip(finding.subject.stacks(dataset, code))
             .for_each(|(is_within, counts)| *is_within |= counts);
     }
     let mut increases = vec![0.; code.functions.len()];
@@ -264,7 +267,7 @@ fn responsible(
         for sample in
             analysis.profile()?.samples(question.metric, runs).filter(|sample| is_within[sample.stack])
         {
-            code.chain(tree.key(sample.stack))
+            code.chain(tree.key(images.of(sample.stack, ViewMode::User)))
                 .last()
                 .into_iter()
                 .for_each(|&leaf| increases[leaf] += factor * sample.value as f64);

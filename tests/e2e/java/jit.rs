@@ -54,7 +54,8 @@ fn node_names_its_functions_in_a_map_or_a_dump() {
         outer(); console.log(`/tmp/perf-${process.pid}.map`)";
     scratch.write("f.js", program);
     let file = scratch.path("f.js").canonicalize().unwrap();
-    let [outer, fib] = [("outer", "2:15"), ("fib", "1:13")].map(|(name, at)| format!("JS:{name} {}:{at}", file.display()));
+    let [outer, fib] =
+        [("outer", "2:15"), ("fib", "1:13")].map(|(name, at)| format!("JS:{name} {}:{at}", file.display()));
     for option in ["--perf-basic-prof", "--perf-prof"] {
         let stacks = record(&scratch, &format!("node {option} --interpreted-frames-native-stack f.js"));
         stacks.assert_about(&["_start", &outer, &fib], 0.6);

@@ -5,14 +5,19 @@ use crate::support::{Run, Scratch, User, installed};
 
 /// What a run wrote to stderr, less our usual three lines.
 fn complaints(run: &Run) -> Vec<&str> {
-    run.stderr.lines().filter(|line| !["collect: record", "collect: next"].iter().any(|start| line.starts_with(start))).collect()
+    run.stderr
+        .lines()
+        .filter(|line| !["collect: record", "collect: next"].iter().any(|start| line.starts_with(start)))
+        .collect()
 }
 
 #[test]
 fn a_jvm_prints_what_it_prints_alone() {
     let Some(scratch) = with_shapes() else { return };
     let java = "java -Xcheck:jni -XX:+UnlockDiagnosticVMOptions -XX:+PrintFlagsFinal Shapes collect JAVA_TOOL_OPTIONS";
-    let stable = |run: &Run| run.stdout.lines().filter(|line| !line.contains("Address")).map(str::to_owned).collect::<Vec<_>>();
+    let stable = |run: &Run| {
+        run.stdout.lines().filter(|line| !line.contains("Address")).map(str::to_owned).collect::<Vec<_>>()
+    };
     let alone = scratch.ok(java);
     for options in ["", "-s all -H on"] {
         let run = scratch.ok(&format!("collect app -a off -O a.er {options} {java}"));
@@ -52,7 +57,7 @@ fn a_jar_or_a_class_file_is_a_program() {
     let Some(scratch) = with(User::Ordinary, "bench/workloads/Split.java") else { return };
     scratch.ok("jar cfe 'my app.jar' shop.Split shop; mkdir out; mv shop out");
     for program in ["'my app.jar'", "out/shop/Split.class"] {
-        scratch.ok(&format!("collect app -a off -O a.er {program} 0.3"));
+        scratch.ok(&format!("collect app -a off -O a.er {program} 10"));
         assert!(scratch.folded("a.er", "totalcpu").under(&["shop.Split.work", "shop.Split.fib"]) > 0);
     }
 }
@@ -60,13 +65,18 @@ fn a_jar_or_a_class_file_is_a_program() {
 #[test]
 fn a_path_chooses_the_jdk_and_a_wrong_one_is_no_obstacle() {
     let Some(scratch) = with_shapes() else { return };
-    scratch.ok("mkdir -p jdk/bin; printf '#!/bin/sh\\necho $JAVA_HOME $*\\n' >jdk/bin/java; chmod +x jdk/bin/java");
+    scratch.ok(
+        "mkdir -p jdk/bin; printf '#!/bin/sh\\necho $JAVA_HOME $*\\n' >jdk/bin/java; chmod +x jdk/bin/java",
+    );
     let expected = format!("{} x\n", scratch.path("jdk").canonicalize().unwrap().display());
     for command in ["-j jdk java x", "-j jdk/bin/java java x", "-j jdk/ sh -c 'java x'"] {
         assert_eq!(scratch.ok(&format!("collect app -O a.er {command}")).stdout, expected);
     }
     let run = scratch.ok("collect app -a off -O a.er -j nowhere java Shapes mix");
-    assert!(matches!(complaints(&run)[..], [line] if line.contains("\"nowhere\" has no bin/java")), "{run:?}");
+    assert!(
+        matches!(complaints(&run)[..], [line] if line.contains("\"nowhere\" has no bin/java")),
+        "{run:?}"
+    );
     scratch.folded("a.er", "totalcpu").assert_about(&["Shapes.mix"], 0.8);
 }
 
@@ -87,6 +97,9 @@ fn another_kind_of_jvm_is_named_and_profiled_as_native_code() {
     scratch.write("main.c", "#include <pthread.h>\nvoid *interpret(void *);\nint main() { pthread_t t; pthread_create(&t, 0, interpret, 0); return pthread_join(t, 0); }");
     scratch.ok("cc -shared -fPIC jvm.c -o libjvm.so && cc main.c -pthread $PWD/libjvm.so -o other");
     let run = scratch.ok("collect app -o a.er ./other");
-    assert!(matches!(complaints(&run)[..], [line] if line.ends_with("as it is not a HotSpot JVM")), "{run:?}");
+    assert!(
+        matches!(complaints(&run)[..], [line] if line.ends_with("as it is not a HotSpot JVM")),
+        "{run:?}"
+    );
     scratch.folded("a.er", "totalcpu").assert_about(&["interpret"], 0.3);
 }

@@ -28,7 +28,10 @@ fn numbers(text: &str) -> Vec<f64> {
 /// The rows of a report, without its headings.
 fn rows(scratch: &Scratch, commands: &str) -> Vec<Vec<String>> {
     let text = scratch.ok(&format!("display text -printmode '|' {commands}")).stdout;
-    text.lines().skip(1).map(|line| line.split('|').map(|field| field.trim_matches('"').to_owned()).collect()).collect()
+    text.lines()
+        .skip(1)
+        .map(|line| line.split('|').map(|field| field.trim_matches('"').to_owned()).collect())
+        .collect()
 }
 
 /// Each function's exclusive and inclusive seconds, after these commands.
@@ -54,14 +57,16 @@ impl Functions {
     /// The share of the sampled time that has no whole Java stack.
     fn share_without_java_stack(&self) -> f64 {
         let lacking = self.column(1, |name| JAVA_ROWS.contains(&name) || name == "<Truncated-stack>");
-        lacking / (self.inclusive("<Total>") - self.exclusive("<System time>") - self.exclusive("<Unsampled>"))
+        lacking
+            / (self.inclusive("<Total>") - self.exclusive("<System time>") - self.exclusive("<Unsampled>"))
     }
 }
 
 /// A filter for the thread whose name holds this text.
 fn thread_filter(scratch: &Scratch, name: &str) -> String {
     let threads = scratch.ok("display text -threads a.er").stdout;
-    let row = threads.lines().find(|line| line.contains(name)).unwrap_or_else(|| panic!("no {name} in {threads}"));
+    let row =
+        threads.lines().find(|line| line.contains(name)).unwrap_or_else(|| panic!("no {name} in {threads}"));
     format!("-filters THRID=={}", row.split_once("Thread ").unwrap().1.split_once(' ').unwrap().0)
 }
 

@@ -10,10 +10,13 @@ public class Shapes {
   static volatile Object sink;
   static long number = 1;
 
+  // Reads the clock seldom, since a busy machine preempts a thread there, and probes then find it there.
   public static void spend(long milliseconds, Runnable work) {
     var clock = ManagementFactory.getThreadMXBean();
-    long end = clock.getCurrentThreadCpuTime() + milliseconds * 1_000_000;
-    while (clock.getCurrentThreadCpuTime() < end) work.run();
+    long start = clock.getCurrentThreadCpuTime(), wanted = milliseconds * 1_000_000, runs = 0;
+    for (long used = 0; used < wanted; used = clock.getCurrentThreadCpuTime() - start) {
+      for (long more = runs * (wanted - used) / (2 * used + 1); more >= 0; more--, runs++) work.run();
+    }
   }
 
   // Once inlined, neither has a safepoint.
@@ -32,7 +35,7 @@ public class Shapes {
   }
 
   static int descend(int depth) {
-    if (depth == 0) spend(600, Shapes::mix);
+    if (depth == 0) spend(1500, Shapes::mix);
     return depth == 0 ? 0 : descend(depth - 1) + 1;
   }
 
