@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use super::lettering::wrapped;
-use super::{Graph, Style};
+use super::{Graph, Stroke, Style};
 use crate::messages::printable;
 
 /// Graphviz refuses a string of 16 KiB.
@@ -43,7 +43,11 @@ pub fn write_dot(graph: &Graph, style: &Style, out: &mut impl Write) -> io::Resu
         // In thousandths, since a value in nanoseconds would put every edge at the limit.
         let weight = (1000. * graph.share(edge.weight).abs()).powf(0.7).max(1.) as u32;
         let width = (6. * graph.share(edge.weight).abs()).clamp(0.3, 2.);
-        let dashes = if graph.nodes[edge.callee].label.is_inlined { ", style=dashed" } else { "" };
+        let dashes = match graph.stroke(edge) {
+            Some(Stroke::Dotted) => ", style=dotted",
+            Some(Stroke::Dashed) => ", style=dashed",
+            None => "",
+        };
         let (caller, callee) = (edge.caller + 1, edge.callee + 1);
         writeln!(
             out,

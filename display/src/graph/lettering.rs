@@ -8,7 +8,10 @@ use crate::messages::printable;
 pub const FONT: &str = "Helvetica, Arial, 'Liberation Sans', sans-serif";
 
 const LINE_CHARACTERS: usize = 28;
-const MAX_LINES: usize = 4;
+/// By this much a line may run over, so that no scrap is left for the next.
+const OVERRUN: usize = 5;
+/// What a longer name keeps of its start, and of its end, which tells more.
+const KEPT_CHARACTERS: [usize; 2] = [40, 64];
 
 /// A little more than the width of some text in [`FONT`], at size 1.
 pub fn width(text: &str) -> f64 {
@@ -25,12 +28,17 @@ pub fn width(text: &str) -> f64 {
 
 /// A name in a few short lines, broken after punctuation where there is any.
 pub fn wrapped(name: &str) -> Vec<String> {
-    let name: Vec<char> = printable(name).chars().take(LINE_CHARACTERS * MAX_LINES + 1).collect();
+    let mut name: Vec<char> = printable(name).chars().collect();
+    let [start, end] = KEPT_CHARACTERS;
+    if name.len() > start + end + 1 {
+        name.splice(start..name.len() - end, ['…']);
+    }
     let (mut rest, mut lines) = (&name[..], Vec::new());
-    while rest.len() > LINE_CHARACTERS && lines.len() + 1 < MAX_LINES {
+    while rest.len() > LINE_CHARACTERS + OVERRUN {
         let is_between_names = |&end: &usize| match rest[end - 1] {
             ':' => rest[end] != ':',
-            ' ' | '.' | '/' => true,
+            ' ' | '.' | '/' | '…' => true,
+            '(' | '<' => false,
             _ => matches!(rest[end], '(' | '<'),
         };
         let is_between_words =
@@ -41,8 +49,7 @@ pub fn wrapped(name: &str) -> Vec<String> {
         lines.push(line.iter().collect());
         rest = after;
     }
-    let ellipsis = (rest.len() > LINE_CHARACTERS).then_some(&'…');
-    lines.push(rest.iter().take(LINE_CHARACTERS).chain(ellipsis).collect());
+    lines.push(rest.iter().collect());
     lines
 }
 

@@ -11,6 +11,7 @@ mod tests;
 use std::cmp::Reverse;
 
 use anyhow::{Context, Result};
+use rustc_hash::FxHashSet;
 
 pub use dot::write_dot;
 pub use style::Style;
@@ -18,7 +19,7 @@ pub use svg::write_svg;
 
 use crate::analysis::Analysis;
 use crate::interner::Interner;
-use crate::profile::{Flat, Flavour, Key, Profile, ROOT, TOTAL, Tree};
+use crate::profile::{Flat, Flavour, Key, Profile, TOTAL, Tree};
 use crate::settings::Settings;
 
 /// How much of a profile a graph shows.
@@ -53,6 +54,20 @@ fn fraction(word: &str) -> Result<f64> {
         .context("it is not a number from 0 to 1")
 }
 
+/// How a graph spends its nodes.
+#[derive(Clone, Copy, PartialEq)]
+enum Manner {
+    /// On the highest cumulative values, joined where one calls another: as google-pprof and jeprof do.
+    Classic,
+    /// A third on the highest own values, and joined across what is left out.
+    Connected,
+}
+
+enum Stroke {
+    Dotted,
+    Dashed,
+}
+
 /// What a node is called.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Label {
@@ -76,6 +91,8 @@ pub struct Edge {
     pub caller: usize,
     pub callee: usize,
     pub weight: i64,
+    /// Whether it stands only for calls through functions that are not shown.
+    pub is_bridge: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -111,7 +128,18 @@ impl Signed {
 
 impl Graph {
     /// The graph of a tree with a weight on each of its nodes. No frame has the key [`TOTAL`].
+    #[allow(dead_code)]
     pub fn new(tree: &Tree, weights: &[i64], limits: &Limits, label: impl Fn(Key) -> Label) -> Self {
+        Self::in_manner(Manner::Classic, tree, weights, limits, label)
+    }
+
+    fn in_manner(
+        manner: Manner,
+        tree: &Tree,
+        weights: &[i64],
+        limits: &Limits,
+        label: impl Fn(Key) -> Label,
+    ) -> Self {
         let keys = tree.frames().map(|node| tree.key(node)).max().unwrap_or(TOTAL) + 1;
         let (signed, flat) = (Signed::new(weights), Flat::new(tree, keys));
         let [own, cumulative] = [Flavour::Exclusive, Flavour::Inclusive].map(|of| signed.by_key(&flat, of));
@@ -123,11 +151,14 @@ impl Graph {
         let node = |key| Node { key, label: label(key), flat: own[key], cumulative: cumulative[key] };
         let mut nodes: Vec<_> = (1..keys).filter(|&key| size(key) > node_threshold).map(node).collect();
         nodes.sort_by(|a, b| size(b.key).cmp(&size(a.key)).then_with(|| a.label.cmp(&b.label)));
+        if manner == Manner::Connected {
+            make_room_for_hot_spots(&mut nodes, limits.nodes, node_threshold);
+        }
         nodes.truncate(limits.nodes);
         let mut graph = Self {
             total: own[TOTAL],
             magnitude,
-            edges: calls_among(&nodes, tree, keys, &signed),
+            edges: calls_among(&nodes, tree, keys, &signed, manner),
             nodes,
             candidates: (1..keys).filter(|&key| size(key) > 0).count(),
             node_threshold,
@@ -150,11 +181,17 @@ impl Graph {
         for (weight, base) in weights.iter_mut().zip(sides.next().into_iter().flatten()) {
             *weight -= base.cast_signed();
         }
-        Self::new(&profile.tree, &weights, limits, |key| {
+        Self::in_manner(Manner::Connected, &profile.tree, &weights, limits, |key| {
             let function = &analysis.code().functions[key];
             let is_inlined = function.body.is_inlined() && !function.hosts.is_empty();
             Label { name: analysis.name(key, settings), detail: None, is_inlined }
         })
+    }
+
+    /// Dotted for a bridge, and dashed into inlined code.
+    fn stroke(&self, edge: &Edge) -> Option<Stroke> {
+        let dashed = self.nodes[edge.callee].label.is_inlined.then_some(Stroke::Dashed);
+        edge.is_bridge.then_some(Stroke::Dotted).or(dashed)
     }
 
     /// A value's size as a fraction of the whole, with its sign.
@@ -166,10 +203,12 @@ impl Graph {
     fn thin_edges(&mut self, max_degree: usize) {
         let (mut outgoing, mut incoming) = (vec![0; self.nodes.len()], vec![0; self.nodes.len()]);
         let mut is_reached = vec![false; self.nodes.len()];
-        self.edges.retain(|&Edge { caller, callee, weight }| {
+        self.edges.retain(|&Edge { caller, callee, weight, is_bridge }| {
             let is_first = caller != callee && !std::mem::replace(&mut is_reached[callee], true);
             let has_room = outgoing[caller] < max_degree && incoming[callee] < max_degree;
-            let is_kept = is_first || has_room && weight.unsigned_abs() > self.edge_threshold;
+            // Nearly any two nodes can be bridged, so a bridge must explain much of its callee.
+            let least = if is_bridge { self.nodes[callee].cumulative.unsigned_abs() / 4 } else { 0 };
+            let is_kept = is_first || has_room && weight.unsigned_abs() > self.edge_threshold.max(least);
             outgoing[caller] += usize::from(is_kept);
             incoming[callee] += usize::from(is_kept);
             is_kept
@@ -177,21 +216,40 @@ impl Graph {
     }
 }
 
+/// Drops the lightest nodes beyond `places`, but for those with the highest values of their own.
+fn make_room_for_hot_spots(nodes: &mut Vec<Node>, places: usize, threshold: u64) {
+    let mut hot: Vec<_> = nodes.iter().filter(|node| node.flat.unsigned_abs() > threshold).collect();
+    hot.sort_by_key(|node| Reverse(node.flat.unsigned_abs()));
+    let hot: FxHashSet<_> = hot.into_iter().take(places / 3).map(|node| node.key).collect();
+    let mut others = 0..places - hot.len();
+    nodes.retain(|node| hot.contains(&node.key) || others.next().is_some());
+}
+
 /// Every call between two of the nodes, heaviest first. A stack counts once, however often it makes the call.
-fn calls_among(nodes: &[Node], tree: &Tree, keys: usize, weights: &Signed) -> Vec<Edge> {
+fn calls_among(nodes: &[Node], tree: &Tree, keys: usize, weights: &Signed, manner: Manner) -> Vec<Edge> {
     let mut positions = vec![None; keys];
     nodes.iter().enumerate().for_each(|(position, node)| positions[node.key] = Some(position));
-    let mut calls = Interner::default();
+    let (mut calls, mut direct, mut by_call) = (Interner::default(), FxHashSet::default(), Tree::default());
     calls.intern(None);
-    let mut by_call = Tree::default();
-    for node in tree.frames() {
-        let parent = tree.parent(node);
-        let call = positions[tree.key(parent)].filter(|_| parent != ROOT).zip(positions[tree.key(node)]);
-        by_call.push(parent, if call.is_some() { calls.intern(call) } else { TOTAL });
-    }
+    // What is handed down is the nearest node above, and whether it is just above.
+    tree.inherit((None, false), |(caller, is_direct), node| {
+        let callee = positions[tree.key(node)];
+        let call = caller
+            .zip(callee)
+            .filter(|(caller, callee)| is_direct || manner == Manner::Connected && caller != callee);
+        by_call.push(tree.parent(node), if call.is_some() { calls.intern(call) } else { TOTAL });
+        direct.extend(call.filter(|_| is_direct));
+        (callee.or(caller), callee.is_some())
+    });
     let values = weights.by_key(&Flat::new(&by_call, calls.values.len()), Flavour::Inclusive);
-    let edge =
-        |(call, weight): (Option<_>, i64)| call.map(|(caller, callee)| Edge { caller, callee, weight });
+    let edge = |(call, weight): (Option<_>, i64)| {
+        call.map(|call @ (caller, callee)| Edge {
+            caller,
+            callee,
+            weight,
+            is_bridge: !direct.contains(&call),
+        })
+    };
     let mut edges: Vec<_> = calls.values.into_iter().zip(values).filter_map(edge).collect();
     edges.retain(|edge| edge.weight != 0);
     // Among equals, a call stays ahead of those that it leads to, as the tree has them.

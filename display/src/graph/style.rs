@@ -42,6 +42,9 @@ impl Style<'_> {
         lines.push(format!("Showing {} of {} nodes", graph.nodes.len(), graph.candidates));
         lines.push(format!("Dropped nodes with <= {}", amount(graph.node_threshold)));
         lines.push(format!("Dropped edges with <= {}", amount(graph.edge_threshold)));
+        if graph.edges.iter().any(|edge| edge.is_bridge) {
+            lines.push("Dotted edges pass through dropped nodes".into());
+        }
         lines
     }
 }

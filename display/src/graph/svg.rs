@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use super::layout::{Layout, Link, Point, Route, Shape};
 use super::lettering::{self, FONT, xml};
-use super::{Edge, Graph, Node, Style};
+use super::{Edge, Graph, Node, Stroke, Style};
 
 const MARGIN: f64 = 16.;
 const LINE_HEIGHT: f64 = 1.2;
@@ -55,11 +55,13 @@ fn heat(share: f64, tint: f64) -> String {
 struct Painter<'a, W> {
     graph: &'a Graph,
     style: &'a Style<'a>,
+    largest_share: f64,
     out: &'a mut W,
 }
 
 pub fn write_svg(graph: &Graph, style: &Style, out: &mut impl Write) -> io::Result<()> {
-    let mut painter = Painter { graph, style, out };
+    let largest_share = graph.nodes.iter().map(|node| graph.share(node.flat).abs()).fold(0., f64::max);
+    let mut painter = Painter { graph, style, largest_share, out };
     let texts: Vec<_> = graph.nodes.iter().map(|node| painter.lines(node)).collect();
     let label_width = |edge: &Edge| LABEL_GAP + lettering::width(&(style.amount)(edge.weight)) * LABEL_SIZE;
     let shape = |(width, height): (f64, f64)| Shape {
@@ -95,11 +97,14 @@ pub fn write_svg(graph: &Graph, style: &Style, out: &mut impl Write) -> io::Resu
 }
 
 impl<W: Write> Painter<'_, W> {
-    /// A name grows with its node's own value.
+    /// From 0 to 1: how a node's own value compares with the largest, or with a tenth of the whole if that is more.
+    fn prominence(&self, node: &Node) -> f64 {
+        (self.graph.share(node.flat).abs() / self.largest_share.max(0.1)).sqrt()
+    }
+
     fn lines(&self, node: &Node) -> Vec<Line> {
         let Self { graph, style, .. } = self;
-        let largest = graph.nodes.iter().map(|node| node.flat.unsigned_abs()).max().unwrap_or(0).max(1);
-        let size = (12. + 16. * (node.flat.unsigned_abs() as f64 / largest as f64).sqrt()).round();
+        let size = (12. + 16. * self.prominence(node)).round();
         let name = lettering::wrapped(&node.label.name).into_iter().map(|text| Line { text, size, ink: INK });
         let (own, all) = (style.with_share(graph, node.flat), style.with_share(graph, node.cumulative));
         let values = match node.flat {
@@ -154,8 +159,8 @@ impl<W: Write> Painter<'_, W> {
         let (fill, border) = match node.flat {
             1.. if style.marks_leaks => ("#c8c8c8".into(), 1.),
             ..=-1 if style.marks_leaks => (heat(share, 0.9), 4.),
-            0 => (heat(share, 0.95), 1.),
-            flat => (heat(graph.share(flat).signum() * share.abs(), 0.82), 1.),
+            0 => (heat(share, 0.96), 1.),
+            flat => (heat(share.copysign(flat as f64), 0.95 - 0.22 * self.prominence(node)), 1.),
         };
         let Shape { width, height, .. } = shape;
         let (x, y, stroke) = (centre.x - width / 2., centre.y - height / 2., heat(share, 0.));
@@ -166,7 +171,7 @@ impl<W: Write> Painter<'_, W> {
     }
 
     fn thickness(&self, edge: &Edge) -> f64 {
-        0.8 + 4.2 * self.graph.share(edge.weight).abs().sqrt()
+        1. + 4. * self.graph.share(edge.weight).abs().sqrt()
     }
 
     fn head_length(&self, edge: &Edge) -> f64 {
@@ -198,7 +203,13 @@ impl<W: Write> Painter<'_, W> {
         let title = xml(&format!("{} → {}: {value}", caller.label.name, callee.label.name));
         write!(self.out, r#"<g class="edge" data-caller="{}" data-callee="{}">"#, caller.key, callee.key)?;
         write!(self.out, r#"<title>{title}</title><path d="{path}" fill="none" stroke="{colour}" "#)?;
-        let dashes = if callee.label.is_inlined { r#" stroke-dasharray="6 3""# } else { "" };
+        let dashes = match self.graph.stroke(edge) {
+            Some(Stroke::Dotted) => {
+                format!(r#" stroke-dasharray="0.1 {:.1}" stroke-linecap="round""#, thickness + 2.5)
+            }
+            Some(Stroke::Dashed) => r#" stroke-dasharray="7 3""#.into(),
+            None => String::new(),
+        };
         write!(self.out, r#"stroke-width="{thickness:.1}"{dashes}/>"#)?;
         let [left, right] = [0.48, -0.48]
             .map(|side| Point { x: base.x + side * (tip.y - base.y), y: base.y + side * (tip.x - base.x) });

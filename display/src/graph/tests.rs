@@ -7,20 +7,24 @@ use proptest::prelude::*;
 use super::layout::{Layout, Link, Point, Shape};
 use super::style::readable;
 use super::*;
-use crate::profile::TreeBuilder;
+use crate::profile::{ROOT, TreeBuilder};
 
 const ALL: Limits =
     Limits { nodes: usize::MAX, node_fraction: 0., edge_fraction: 0., max_degree: usize::MAX };
 
-/// Each letter of a stack is a function.
 fn graph(stacks: &[(impl AsRef<str>, i64)], limits: Limits) -> Graph {
+    graph_in(Manner::Classic, stacks, limits)
+}
+
+/// Each letter of a stack is a function.
+fn graph_in(manner: Manner, stacks: &[(impl AsRef<str>, i64)], limits: Limits) -> Graph {
     let mut builder = TreeBuilder::default();
     let mut leaf = |stack: &str| stack.bytes().fold(ROOT, |caller, key| builder.call(caller, key.into()));
     let leaves: Vec<_> = stacks.iter().map(|(stack, weight)| (leaf(stack.as_ref()), weight)).collect();
     let tree = builder.finish();
     let mut weights = vec![0; tree.len()];
     leaves.into_iter().for_each(|(leaf, weight)| weights[leaf] += weight);
-    Graph::new(&tree, &weights, &limits, |key| Label {
+    Graph::in_manner(manner, &tree, &weights, &limits, |key| Label {
         name: char::from(key as u8).into(),
         ..Label::default()
     })
@@ -42,6 +46,17 @@ fn nodes_are_ranked_by_cumulative_value_and_never_bridged() {
     assert_eq!(names(&graph(&stacks, Limits { node_fraction: 0.2, ..ALL })), "adb");
     let two = graph(&stacks, Limits { nodes: 2, ..ALL });
     assert_eq!((names(&two), two.edges.len(), two.total), ("ad".into(), 0, 100));
+}
+
+#[test]
+fn a_connected_graph_reaches_its_hot_spots_by_bridges() {
+    let stacks = [("abcdz", 30), ("abcdy", 25), ("abcdx", 25), ("abc", 20)];
+    let graph = graph_in(Manner::Connected, &stacks, Limits { nodes: 3, ..ALL });
+    assert_eq!((names(&graph), calls(&graph)), ("abz".into(), vec!["ab".into(), "bz".into()]));
+    assert_eq!(
+        Vec::from_iter(graph.edges.iter().map(|edge| (edge.weight, edge.is_bridge))),
+        [(100, false), (30, true)]
+    );
 }
 
 #[test]

@@ -7,6 +7,8 @@ mod order;
 mod route;
 mod simplex;
 
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
 use std::fmt;
 use std::io;
 
@@ -119,13 +121,37 @@ impl Layout {
     }
 }
 
-/// Each link as a demand on the layers. One that would close a cycle of heavier ones points up.
+/// The links by which each box is best reached from the top, and then the others, heaviest first.
+fn by_precedence(boxes: usize, links: &[Link]) -> Vec<usize> {
+    let (mut outgoing, mut starts) =
+        (vec![Vec::new(); boxes], Vec::from_iter((0..boxes).map(|index| (false, index))));
+    for (index, link) in links.iter().enumerate() {
+        outgoing[link.from].push(Reverse(index));
+        starts[link.to].0 = true;
+    }
+    starts.sort_unstable();
+    let (mut is_reached, mut is_spare) = (vec![false; boxes], vec![true; links.len()]);
+    for (_, start) in starts {
+        let mut ways = BinaryHeap::from(std::mem::take(&mut outgoing[start]));
+        is_reached[start] = true;
+        while let Some(Reverse(index)) = ways.pop() {
+            is_spare[index] = std::mem::replace(&mut is_reached[links[index].to], true);
+            ways.extend(std::mem::take(&mut outgoing[links[index].to]));
+        }
+    }
+    let mut order = Vec::from_iter(0..links.len());
+    order.sort_by_key(|&index| is_spare[index]);
+    order
+}
+
+/// Each link as a demand on the layers. One that would close a cycle points up.
 fn without_cycles(boxes: usize, links: &[Link]) -> Vec<Constraint> {
     // For each box, a bit for itself and for each box that lies below it.
     let mut below = vec![vec![0u64; boxes.div_ceil(64)]; boxes];
     (0..boxes).for_each(|index| below[index][index / 64] = 1 << (index % 64));
     let holds = |set: &[u64], index: usize| set[index / 64] >> (index % 64) & 1 == 1;
-    let demand = |link: &Link| {
+    let demand = |index: usize| {
+        let link = &links[index];
         let (low, high) =
             if holds(&below[link.to], link.from) { (link.to, link.from) } else { (link.from, link.to) };
         if !holds(&below[low], high) {
@@ -134,9 +160,10 @@ fn without_cycles(boxes: usize, links: &[Link]) -> Vec<Constraint> {
                 set.iter_mut().zip(&added).for_each(|(word, more)| *word |= more);
             }
         }
-        Constraint { low, high, gap: 1, weight: link.weight() }
+        (index, Constraint { low, high, gap: 1, weight: link.weight() })
     };
-    links.iter().map(demand).collect()
+    let demands: BTreeMap<_, _> = by_precedence(boxes, links).into_iter().map(demand).collect();
+    demands.into_values().collect()
 }
 
 /// Adds a slot for each layer that a link passes.

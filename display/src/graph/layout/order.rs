@@ -1,10 +1,15 @@
 //! Orders each layer so that few links cross, by sweeps of averaging and exchanges of neighbours.
 
+use std::hash::BuildHasher;
+
+use rustc_hash::FxBuildHasher;
+
 use super::{ABOVE, BELOW, Slot};
 
-const MAX_SWEEPS: usize = 24;
-/// Slots times sweeps: a large graph gets fewer.
-const PATIENCE: usize = 400_000;
+const SWEEPS: usize = 8;
+const MAX_ATTEMPTS: usize = 16;
+/// Slots times attempts: a large graph gets fewer.
+const PATIENCE: usize = 12_000;
 const MAX_EXCHANGE_ROUNDS: usize = 8;
 
 struct Order<'a> {
@@ -17,9 +22,9 @@ struct Order<'a> {
 /// The slots of each layer, from left to right.
 pub fn with_few_crossings(slots: &[Slot]) -> Vec<Vec<usize>> {
     let mut best = (i64::MAX, Vec::new());
-    for side in [BELOW, ABOVE] {
-        let mut order = Order::by_search(slots, side);
-        for sweep in 0..=(PATIENCE / slots.len().max(1)).min(MAX_SWEEPS) {
+    for attempt in 0..(PATIENCE / slots.len().max(1)).clamp(1, MAX_ATTEMPTS) {
+        let mut order = Order::by_search(slots, attempt);
+        for sweep in 0..=SWEEPS {
             let crossings = order.crossings();
             if crossings < best.0 {
                 best = (crossings, order.layers.clone());
@@ -40,8 +45,9 @@ fn penalty(weight: i64) -> i64 {
 }
 
 impl<'a> Order<'a> {
-    /// Depth first towards one side, in which order a tree has no crossings.
-    fn by_search(slots: &'a [Slot], side: usize) -> Self {
+    /// Depth first, in which order a tree has no crossings. Each attempt searches in its own way.
+    fn by_search(slots: &'a [Slot], attempt: usize) -> Self {
+        let side = if attempt % 4 == 1 { ABOVE } else { BELOW };
         let mut layers = vec![Vec::new(); slots.iter().map(|slot| slot.layer + 1).max().unwrap_or(0)];
         let mut positions = vec![usize::MAX; slots.len()];
         let mut pending: Vec<_> =
@@ -53,7 +59,11 @@ impl<'a> Order<'a> {
                 layer.push(slot);
                 // The heaviest goes in the middle.
                 let joined = slots[slot].joined[side].iter().map(|&(next, _)| next);
+                let first = pending.len();
                 pending.extend(joined.clone().step_by(2).rev().chain(joined.skip(1).step_by(2)));
+                if attempt > 1 {
+                    pending[first..].sort_by_key(|&next| FxBuildHasher.hash_one((attempt, next)));
+                }
             }
         }
         Self { slots, layers, positions }
