@@ -7,6 +7,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use erprof_format::Experiment;
+use erprof_import_recordings::is_gprofng_experiment;
 
 const BUFFER_BYTES: usize = 64 << 10;
 
@@ -76,6 +77,7 @@ fn create<'a>(path: &Path, append: bool, inputs: impl IntoIterator<Item = &'a Pa
     }
     let absolute = std::path::absolute(path)?;
     let real = absolute.ancestors().find_map(|existing| existing.canonicalize().ok()).unwrap_or_default();
-    ensure!(!real.ancestors().any(|folder| Experiment::open(folder).is_ok()), "it lies in an experiment");
+    let is_experiment = |folder| Experiment::open(folder).is_ok() || is_gprofng_experiment(folder);
+    ensure!(!real.ancestors().any(is_experiment), "it lies in an experiment");
     Ok(OpenOptions::new().create(true).write(true).append(append).truncate(!append).open(path)?)
 }
