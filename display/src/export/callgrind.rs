@@ -5,11 +5,11 @@
 
 use std::io::{self, Write};
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use crate::interner::Interner;
 use crate::messages::printable;
-use crate::profile::{ROOT, Tree};
+use crate::profile::{ROOT, Tree, repeats};
 
 const UNKNOWN: &str = "???";
 
@@ -114,7 +114,7 @@ fn costs(
     events: &[(&str, Vec<i64>)],
     place: impl Fn(usize) -> (usize, u32),
 ) -> Vec<(Entry, Vec<i64>)> {
-    let is_recursive = recursive(tree, |node| place(node).0);
+    let repeats = repeats(tree, |node| Some(place(node).0));
     let mut sums: Vec<_> = events.iter().map(|(_, weights)| weights.clone()).collect();
     let mut costs: FxHashMap<Entry, Vec<i64>> = FxHashMap::default();
     let mut add = |node, callee, value: &dyn Fn(usize) -> i64| {
@@ -128,27 +128,15 @@ fn costs(
             add(node, None, &|event| events[event].1[node]);
         }
         if sums.iter().any(|sums| sums[node] != 0) {
-            add(parent, Some(place(node).0), &|event| if is_recursive[node] { 0 } else { sums[event][node] });
+            add(parent, Some(place(node).0), &|event| {
+                if repeats[node].is_some() { 0 } else { sums[event][node] }
+            });
         }
         sums.iter_mut().for_each(|sums| sums[parent] = sums[parent].wrapping_add(sums[node]));
     }
     let mut costs = Vec::from_iter(costs);
     costs.sort_unstable_by_key(|&(entry, _)| entry);
     costs
-}
-
-/// For each node, whether one of its callers has its function.
-fn recursive(tree: &Tree, function: impl Fn(usize) -> usize) -> Vec<bool> {
-    let (mut path, mut running) = (Vec::new(), FxHashSet::default());
-    let mut is_recursive = vec![false; tree.len()];
-    for (node, depth) in tree.children().walk() {
-        for left in path.drain(depth..).filter(|&left: &usize| !is_recursive[left]) {
-            running.remove(&function(left));
-        }
-        is_recursive[node] = !running.insert(function(node));
-        path.push(node);
-    }
-    is_recursive
 }
 
 fn write_costs(start: &str, costs: impl Iterator<Item = i64>, out: &mut impl Write) -> io::Result<()> {

@@ -9,9 +9,10 @@ use serde_json::{Value, json};
 
 use super::places::{Place, Places};
 use super::timeline::{Timeline, Track};
-use super::{EXPORTER, Subject, write_json};
+use super::{CPU_TIME, EXPORTER, Subject, write_json};
 use crate::interner::Interner;
-use crate::profile::{NodeId, ROOT, Tree};
+use crate::load::Object;
+use crate::profile::{Metric, NodeId, ROOT, Tree};
 
 /// The first in which all threads share their stacks.
 const PROCESSED_VERSION: u32 = 60;
@@ -59,6 +60,9 @@ struct Samples {
     time: Vec<f64>,
     stack: Vec<Option<usize>>,
     weight: Vec<f64>,
+    /// What the viewer draws a thread's activity from.
+    #[serde(rename = "threadCPUDelta", skip_serializing_if = "Option::is_none")]
+    cpu_time: Option<Vec<u64>>,
 }
 
 fn milliseconds(nanoseconds: u64) -> f64 {
@@ -75,7 +79,7 @@ pub fn write(subject: &Subject, out: &mut impl Write) -> Result<()> {
     let timeline = Timeline::of_events(analysis, metric)?;
     let Places { profile, places } = Places::new(analysis, &timeline.profile, &[metric])?;
     let tracks = timeline.tracks(&profile, metric);
-    let library = |object: &crate::load::Object| {
+    let library = |object: &Object| {
         let (name, path) = (object.record.name(), &object.record.path);
         json!({"name": name, "path": path, "debugName": name, "debugPath": path, "arch": "", "breakpadId": "", "codeId": null})
     };
@@ -83,7 +87,7 @@ pub fn write(subject: &Subject, out: &mut impl Write) -> Result<()> {
         meta: meta(subject, &tracks),
         libs: analysis.dataset.objects.iter().map(library).collect(),
         shared: Shared { stack_table: stacks(&profile.tree), tables: tables(subject, &places) },
-        threads: tracks.iter().map(|track| thread(track, subject.metric().unit)).collect(),
+        threads: tracks.iter().map(|track| thread(track, subject.metric())).collect(),
     };
     write_json(&file, out)
 }
@@ -102,6 +106,7 @@ fn meta(subject: &Subject, tracks: &[Track]) -> Value {
         "startTime": header.map_or(0., |header| milliseconds(header.start_unix_ns)),
         "oscpu": header.map_or("", |header| &header.host.os),
         "interval": milliseconds(usual_gap).max(0.001),
+        "sampleUnits": {"time": "ms", "eventDelay": "ms", "threadCPUDelta": "ns"},
         "processType": 0,
         "stackwalk": 1,
         "symbolicated": true,
@@ -170,9 +175,9 @@ fn tables(subject: &Subject, places: &[Place]) -> Value {
     })
 }
 
-fn thread(Track { owner, samples, .. }: &Track, unit: Unit) -> Thread {
+fn thread(Track { owner, samples, .. }: &Track, metric: &Metric) -> Thread {
     let (thread, process) = (owner.thread(), owner.process());
-    let (weight_type, weight): (_, fn(u64) -> f64) = match unit {
+    let (weight_type, weight): (_, fn(u64) -> f64) = match metric.unit {
         Unit::Nanoseconds => ("tracing-ms", milliseconds),
         Unit::Bytes => ("bytes", |bytes| bytes as f64),
         Unit::Count => ("samples", |count| count as f64),
@@ -200,6 +205,7 @@ fn thread(Track { owner, samples, .. }: &Track, unit: Unit) -> Thread {
             time: samples.iter().map(|sample| milliseconds(sample.0)).collect(),
             stack: samples.iter().map(|sample| stack_row(sample.1)).collect(),
             weight: samples.iter().map(|sample| weight(sample.2)).collect(),
+            cpu_time: (metric.name == CPU_TIME).then(|| samples.iter().map(|sample| sample.2).collect()),
         },
     }
 }

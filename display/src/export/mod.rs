@@ -24,6 +24,7 @@ use crate::settings::{Compare, NameForm, Settings};
 use folded::Named;
 use places::Places;
 
+const CPU_TIME: &str = "totalcpu";
 const EXPORTER: &str = concat!("erprof ", env!("CARGO_PKG_VERSION"));
 
 #[derive(clap::Args)]
@@ -117,7 +118,7 @@ fn default_metric(profile: &Profile) -> Result<usize> {
     let Profile { schema, .. } = profile;
     let rank = |&(index, metric): &(usize, &Metric)| {
         let is_empty = profile.samples(index, schema.runs()).all(|sample| sample.value == 0);
-        (is_empty, metric.name != "totalcpu", metric.shown.is_empty())
+        (is_empty, metric.name != CPU_TIME, metric.shown.is_empty())
     };
     let summable = schema.metrics.iter().enumerate().filter(|(_, metric)| metric.quotient.is_none());
     summable.min_by_key(rank).map(|(index, _)| index).context("there is no metric to export")

@@ -7,7 +7,8 @@ use crate::analysis::{Analysis, Level};
 use crate::code::FunctionId;
 use crate::interner::Interner;
 use crate::load::Location;
-use crate::profile::{Key, Profile, TOTAL};
+use crate::profile::{Profile, TOTAL};
+use crate::settings::Settings;
 
 /// One function at one address.
 pub struct Place<'a> {
@@ -29,20 +30,6 @@ pub struct Places<'a> {
     pub places: Vec<Place<'a>>,
 }
 
-/// Gives each level of each of a profile's locations a frame.
-pub fn by_level(
-    analysis: &Analysis,
-    profile: &Profile,
-    metrics: &[usize],
-    mut key: impl FnMut(Level) -> Key,
-) -> Profile {
-    profile.regrouped(metrics, |tree, (caller, ()), location| {
-        let chain = analysis.code().chain(location).iter().enumerate();
-        let levels = chain.map(|(depth, &function)| Level { function, place: Some((location, depth)) });
-        (levels.fold(caller, |caller, level| tree.call(caller, key(level))), ())
-    })
-}
-
 impl<'a> Places<'a> {
     /// `profile` has the dataset's locations for keys.
     pub fn new(analysis: &'a Analysis, profile: &Profile, metrics: &[usize]) -> Result<Self> {
@@ -50,7 +37,7 @@ impl<'a> Places<'a> {
         let mut levels = Interner::default();
         levels.intern((TOTAL, None));
         let key = |level: Level| levels.intern((level.function, level.place));
-        let profile = by_level(analysis, profile, metrics, key);
+        let profile = analysis.by_level_of(profile, &Settings::showing(metrics), key)?;
         let place = |&(id, at): &(FunctionId, Option<(usize, usize)>)| {
             let function = &analysis.code().functions[id];
             let (object, address, is_inlined) =

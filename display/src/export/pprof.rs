@@ -14,7 +14,7 @@ use super::places::{Place, Places};
 use super::timeline::{Moment, Timeline, duration};
 use crate::code::FunctionId;
 use crate::interner::Interner;
-use crate::load::Dataset;
+use crate::load::{Dataset, warnings};
 use crate::profile::{Key, Metric, NodeId, ROOT};
 
 /// A profile under construction.
@@ -42,7 +42,7 @@ pub fn write(subject: &Subject, out: &mut impl Write) -> Result<()> {
     let mut builder = Builder::new(dataset, &places);
     let chosen = builder.value_type(subject.metric());
     let headers = || dataset.parts.iter().map(|part| &part.recording.header);
-    let notices = dataset.parts.iter().flat_map(|part| crate::load::warnings(&part.recording));
+    let notices = dataset.parts.iter().flat_map(|part| warnings(&part.recording));
     let comments = headers().flat_map(|header| header.comments.clone()).chain(notices);
     let profile = proto::Profile {
         sample_type: metrics

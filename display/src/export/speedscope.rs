@@ -9,6 +9,7 @@ use serde::Serialize;
 use super::timeline::{Timeline, Track};
 use super::{EXPORTER, Subject, write_json};
 use crate::profile::{NodeId, Tree};
+use crate::settings::Settings;
 
 #[derive(Serialize)]
 struct File<'a> {
@@ -55,7 +56,8 @@ impl Serialize for Stack<'_> {
 pub fn write(subject: &Subject, out: &mut impl Write) -> Result<()> {
     let &Subject { analysis, metric, .. } = subject;
     let timeline = Timeline::of_events(analysis, metric)?;
-    let profile = super::places::by_level(analysis, &timeline.profile, &[metric], |level| level.function);
+    let profile =
+        analysis.by_level_of(&timeline.profile, &Settings::showing(&[metric]), |level| level.function)?;
     let unit = match subject.metric().unit {
         Unit::Nanoseconds => "nanoseconds",
         Unit::Bytes => "bytes",

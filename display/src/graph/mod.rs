@@ -128,7 +128,6 @@ impl Signed {
 
 impl Graph {
     /// The graph of a tree with a weight on each of its nodes. No frame has the key [`TOTAL`].
-    #[allow(dead_code)]
     pub fn new(tree: &Tree, weights: &[i64], limits: &Limits, label: impl Fn(Key) -> Label) -> Self {
         Self::in_manner(Manner::Classic, tree, weights, limits, label)
     }

@@ -18,6 +18,7 @@ pub use attribution::{Attribution, Share};
 pub use flat::Flat;
 pub use metric::{Flavour, Metric, Schema, Side};
 pub use outline::{REST, Reach};
+pub use recursion::repeats;
 pub use tree::{Children, Key, NodeId, ROOT, TOTAL, Tree, TreeBuilder};
 
 /// What one experiment measured of one metric on one stack.

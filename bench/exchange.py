@@ -1,0 +1,79 @@
+"""Each import and export beside the fastest other tool that does the same from the same file."""
+
+import statistics
+from collections.abc import Iterator
+
+from harness import Bench, Row
+
+PERF_RECORD = "perf record -q --no-bpf-event -e cpu-clock"
+PERF_REPORT = "perf report --stdio --children -g none --no-inline -i"
+# speedscope, the Firefox Profiler and the flame graph scripts all start from this text.
+PERF_SCRIPT = "perf script --no-inline -i"
+COMPILE = "g++ -O2 -g -c templates.cpp -o /dev/null"
+QUERY = "sqlite3 :memory: '.read query.sql'"
+ROUNDS = 3
+
+
+def rows(bench: Bench) -> Iterator[Row]:
+    # perf keeps copies of binaries in the home folder.
+    bench.environment["HOME"] = str(bench.folder)
+    if bench.has("perf", "g++", "sqlite3"):
+        yield from perf_rows(bench)
+    if bench.has("gprofng"):
+        yield from gprofng_rows(bench)
+    if bench.has("g++", "sqlite3", "go", "dot"):
+        yield from export_rows(bench)
+
+
+def compare(bench: Bench, ours: dict[str, str], peer: str, theirs: str) -> Iterator[Row]:
+    """Times each of our commands, by its row's name, against one of a peer's."""
+    commands = {name: [f"sh -c 'exec {command} >/dev/null'"] for name, command in {**ours, peer: theirs}.items()}
+    times = {name: statistics.median(seconds) for name, seconds in bench.race(commands, rounds=ROUNDS).items()}
+    for name in ours:
+        detail = f"{times[name] * 1e3:.0f} ms; {peer} {times[peer] * 1e3:.0f} ms"
+        yield Row(f"{name}, time over the peer's", times[name] / times[peer], "x", detail, at_most=0.5)
+
+
+def perf_rows(bench: Bench) -> Iterator[Row]:
+    bench.build("cpu_split.c")
+    recordings = {
+        "frame pointers": "-F 20000 -g ./cpu_split 2 2000",
+        "DWARF, sqlite3": f"-F 4000 --call-graph dwarf {QUERY}",
+        "DWARF, g++": f"-F 1000 --call-graph dwarf {COMPILE}",
+    }
+    for name, arguments in recordings.items():
+        bench.run(f"{PERF_RECORD} -o perf.data {arguments}")
+        report = {f"perf.data, {name}": "display text -functions perf.data"}
+        yield from compare(bench, report, "perf report", f"{PERF_REPORT} perf.data")
+    formats = ["folded", "speedscope", "firefox"]
+    exports = {f"perf.data to {format}": f"display export -f {format} perf.data" for format in formats}
+    yield from compare(bench, exports, "perf script", f"{PERF_SCRIPT} perf.data")
+
+
+def gprofng_rows(bench: Bench) -> Iterator[Row]:
+    for source in ["cpu_split.c", "alloc_churn.c", "small_io.c", "lock_churn.c"]:
+        bench.build(source)
+    recordings = {
+        "clock": "./cpu_split 2 1000",
+        "heap": "-H on ./alloc_churn 2 250000",
+        "I/O": "-i on ./small_io 200000",
+        "sync": "-s all ./lock_churn 300000",
+    }
+    for name, arguments in recordings.items():
+        bench.run(f"gprofng collect app -O g.er {arguments}")
+        report = {f"gprofng experiment, {name}": "display text -functions g.er"}
+        yield from compare(bench, report, "gprofng", "gprofng display text -functions g.er")
+
+
+def export_rows(bench: Bench) -> Iterator[Row]:
+    pprof = bench.run("go tool -n pprof").strip()
+    for name, command in [("sqlite3", QUERY), ("g++", COMPILE)]:
+        bench.run(f"collect app -p hi -O x.er {command}")
+        bench.run("display export -f pprof -o x.pb.gz x.er")
+        for ours, theirs in [("pprof", "proto"), ("callgrind", "callgrind"), ("dot", "dot"), ("svg", "svg")]:
+            export = {f"profile.proto of {name} to {ours}": f"display export -f {ours} x.pb.gz"}
+            yield from compare(bench, export, "Go's pprof", f"{pprof} -{theirs} -output /dev/stdout x.pb.gz")
+        if bench.has("inferno-flamegraph"):
+            bench.run("display export -f folded -o x.folded x.er")
+            export = {f"folded stacks of {name} to flamegraph": "display export -f flamegraph x.folded"}
+            yield from compare(bench, export, "inferno", "inferno-flamegraph x.folded")
