@@ -157,7 +157,7 @@ impl<'a, 's> Image<'a, 's> {
         let mut locks = FxHashMap::default();
         for &packet in packets {
             let lock = Lock {
-                kind: LockKind::Mutex,
+                kind: LockKind::Unknown,
                 process: self.process,
                 address: object.of(packet.1),
                 global: None,
