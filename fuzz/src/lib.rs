@@ -1,0 +1,43 @@
+//! What the fuzz targets share. They work in the current folder, which `fuzz/run` makes for them.
+
+pub mod own_format;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+/// Parts the files of a folder within one input.
+pub const NEXT_FILE: &[u8] = b"<next file>";
+
+pub const GPROFNG_FILES: [&str; 8] =
+    ["log.xml", "map.xml", "data.frameinfo", "overview", "profile", "heaptrace", "synctrace", "iotrace"];
+
+pub fn split<'a>(bytes: &'a [u8], separator: &'static [u8]) -> impl Iterator<Item = &'a [u8]> {
+    let ends = memchr::memmem::find_iter(bytes, separator).chain([bytes.len()]);
+    ends.scan(0, move |start, end| Some(&bytes[std::mem::replace(start, end + separator.len())..end]))
+}
+
+/// The files in an input, and then empty ones, so that none is left from the input before.
+pub fn sections(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    split(bytes, NEXT_FILE).chain(std::iter::repeat(&[][..]))
+}
+
+pub fn file(name: &str, contents: &[u8]) -> PathBuf {
+    let path = PathBuf::from(".").join(name);
+    std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+    std::fs::write(&path, contents).unwrap();
+    path
+}
+
+fn succeeds(arguments: &[&str]) -> bool {
+    erprof_display::main(arguments.iter().map(Into::into).collect()) == ExitCode::SUCCESS
+}
+
+pub fn display(arguments: &[&str]) {
+    succeeds(arguments);
+}
+
+/// Runs reports that read the totals and the events. Tells whether the input could be read.
+pub fn report(input: &str) -> bool {
+    let views = ["-header", "-statistics", "-functions", "-limit", "9", "-calltree", "-threads", "-seconds", "-samples"];
+    succeeds(&[&["text"], &views[..], &[input]].concat())
+}

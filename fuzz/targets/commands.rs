@@ -1,0 +1,16 @@
+//! Scripts of `display text` and `display heap`, with their filters and metric lists.
+
+#![no_main]
+
+use erprof_fuzz::{display, file};
+
+const EXPERIMENT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/fixtures/version-1.er");
+
+libfuzzer_sys::fuzz_target!(|text: &[u8]| {
+    // Without a slash, `outfile` can name nothing outside the scratch folder. Only a filter needs one.
+    if text.contains(&b'/') {
+        return display(&["text", "-filters", &String::from_utf8_lossy(text), "-functions", EXPERIMENT]);
+    }
+    file("script", text);
+    display(&[if text.len().is_multiple_of(4) { "heap" } else { "text" }, "-script", "script", EXPERIMENT]);
+});
