@@ -29,12 +29,17 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::Parser;
 use clap::error::ErrorKind;
+use clap::{CommandFactory, Parser};
 use erprof_format::{Experiment, Outcome};
 
 use message::say;
 use options::{Archive, Command, CommandLine};
+
+/// The whole command line, for manual pages and shell completions.
+pub fn definition() -> clap::Command {
+    CommandLine::command()
+}
 
 /// Runs the command line, given without the program's name.
 pub fn main(arguments: Vec<OsString>) -> ExitCode {

@@ -38,7 +38,7 @@ use std::ffi::OsString;
 use std::io::{self, ErrorKind};
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 /// The status of every error. `display check` keeps 1 for a regression.
 const ERROR_STATUS: u8 = 2;
@@ -64,6 +64,18 @@ enum Tool {
     Gui(web::GuiOptions),
     /// Write a report as one self-contained page
     Html(web::HtmlOptions),
+}
+
+/// The whole command line, for manual pages and shell completions.
+pub fn definition() -> clap::Command {
+    fn of_commands<T: text::Tool>(tool: clap::Command) -> clap::Command {
+        text::definition::describe::<T>(tool, T::USAGE, |_| true)
+    }
+    (Tool::command().no_binary_name(false).propagate_version(false))
+        .mut_subcommand("text", of_commands::<text::Session>)
+        .mut_subcommand("heap", of_commands::<heap::Session>)
+        .mut_subcommand("src", text::src::describe)
+        .mut_subcommand("pprof", pprof::describe)
 }
 
 /// Runs the command line, given without the program's name.

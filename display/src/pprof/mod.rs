@@ -37,6 +37,10 @@ use crate::messages::{self, printable, say};
 use crate::output;
 
 /// `name` is what the user called it. Like pprof, it fails with status 1.
+pub fn describe(tool: clap::Command) -> clap::Command {
+    <Options as clap::Args>::augment_args(tool)
+}
+
 pub fn run(name: &str, arguments: Vec<OsString>) -> Result<ExitCode> {
     let tool = if name == "jeprof" { name } else { "pprof" };
     let outcome = match Options::read(arguments) {

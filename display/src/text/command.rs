@@ -26,7 +26,7 @@ pub struct Command<T: Tool = Session> {
     names: &'static str,
     /// Between blanks. One in brackets may be left out of a script, and `[N]` and `[ID]` of a command line.
     parameters: &'static str,
-    about: &'static str,
+    pub about: &'static str,
     pub action: Action<T>,
     /// Whether an rc file may hold it.
     pub is_setting: bool,

@@ -6,6 +6,7 @@ mod command;
 mod commands;
 pub mod configure;
 pub mod control;
+pub mod definition;
 mod filters;
 mod prompt;
 mod script;

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use erprof_symbols::Detail;
 
 use super::session::Session;
-use super::{Console, Tool, choose, command, control};
+use super::{Console, Tool, choose, command, control, definition};
 use crate::analysis::Analysis;
 use crate::load::Dataset;
 use crate::messages::{suggestion, warn};
@@ -39,6 +39,14 @@ const THE_BINARY: usize = 0;
 const EVERYTHING: &str = "all";
 
 type Task = (&'static str, Vec<String>);
+
+pub fn describe(tool: clap::Command) -> clap::Command {
+    let list =
+        clap::Arg::new("func").long("func").num_args(0).help("Every function, with its address and size");
+    definition::describe::<Session>(tool.arg(list), USAGE, |name| {
+        LISTINGS.contains(&name) || CHANGES.contains(&name)
+    })
+}
 
 pub fn run(arguments: Vec<OsString>) -> Result<()> {
     let (mut tasks, operands) = parse(arguments)?;
