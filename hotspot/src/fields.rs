@@ -33,11 +33,8 @@ fn descriptions(layout: &Layout, memory: &dyn Remote, class: u64) -> Option<Vec<
 
 /// The offset of a field in one of the classes that the JVM itself knows, such as `Thread`.
 pub fn offset(layout: &Layout, memory: &dyn Remote, class: &str, field: &str) -> Option<u64> {
-    let names = format!(
-        "vmClasses::_klasses[static_cast<int>(vmClassID::{class}_klass_knum)]\
-         |SystemDictionary::_well_known_klasses[SystemDictionary::{class}_klass_knum]"
-    );
-    let (class, texts) = (layout.value(memory, &names).ok()?, Texts::new(layout).ok()?);
+    let name = format!("vmClasses::_klasses[static_cast<int>(vmClassID::{class}_klass_knum)]");
+    let (class, texts) = (layout.value(memory, &name).ok()?, Texts::new(layout).ok()?);
     let pool = memory.field(class, layout.optional("InstanceKlass::_constants")?)?;
     let is_wanted = |(name, _): &(u64, u64)| texts.in_pool(memory, pool, *name).as_deref() == Some(field);
     descriptions(layout, memory, class)?.into_iter().find(is_wanted).map(|(_, offset)| offset)

@@ -21,4 +21,4 @@ pub use layout::{Error, Layout, Startup};
 pub use names::{LineTable, MethodText, type_name};
 pub use remote::Remote;
 pub use threads::Threads;
-pub use walk::{Context, Names, Walker};
+pub use walk::{Context, Names, UNKNOWN_CODE, Walker};

@@ -45,8 +45,6 @@ pub struct Threads {
     system_thread: Field,
     tid: Field,
     object: Field,
-    /// Whether `object` leads to the reference, rather than being it.
-    is_handle: bool,
     root: Reference,
     reference: Reference,
     /// In a `Thread`, and in a `String`.
@@ -66,9 +64,7 @@ impl Threads {
         let is_coloured = flag("UseZGC") && (flag("ZGenerational") || layout.release >= GENERATIONAL_RELEASE);
         let root = if is_coloured { Reference::Coloured } else { Reference::Plain };
         let compression = |part| {
-            let names = format!(
-                "CompressedOops::{part}|CompressedOops::_narrow_oop.{part}|Universe::_narrow_oop.{part}"
-            );
+            let names = format!("CompressedOops::{part}|CompressedOops::_narrow_oop.{part}");
             layout.value(memory, &names).ok()
         };
         let reference = match flag("UseCompressedOops") {
@@ -89,7 +85,6 @@ impl Threads {
             system_thread: layout.optional("JavaThread::_osthread|Thread::_osthread")?,
             tid: layout.optional("OSThread::_thread_id")?,
             object: layout.optional("JavaThread::_threadObj")?,
-            is_handle: layout.release >= 16,
             root,
             reference,
             name: fields::offset(layout, memory, "Thread", "name")?,
@@ -116,7 +111,7 @@ impl Threads {
     /// Its name, unless the collector is moving that just now.
     pub fn name(&mut self, thread: u64, memory: &dyn Remote) -> Option<String> {
         let slot = thread.wrapping_add(self.object.offset);
-        let object = self.root.follow(memory, if self.is_handle { memory.word(slot)? } else { slot })?;
+        let object = self.root.follow(memory, memory.word(slot)?)?;
         let string = self.reference.follow(memory, object.wrapping_add(self.name))?;
         let array = self.reference.follow(memory, string.wrapping_add(self.characters))?;
         let [class, length, items] = self.array;

@@ -18,10 +18,10 @@ use crate::remote::Remote;
 /// leave every stack, and then be collected.
 const TRUST: u64 = 20_000_000;
 const MOST_FRAMES: usize = 16_384;
-/// A guess that leads through this many frames is right, even if the stack then cannot be read.
-const CONVINCING_FRAMES: usize = 24;
-/// Code that has been freed since it ran, or whose JVM has ended.
-const UNKNOWN_CODE: &str = "<Unknown JVM code>";
+/// A guess that leads through this many whole frames is taken to be right, wherever it then ends.
+const CONVINCING_STEPS: usize = 4;
+/// Code that has been freed since it ran, or whose JVM has ended or is still starting.
+pub const UNKNOWN_CODE: &str = "<Unknown JVM code>";
 
 /// Gives numbers to what a walk finds.
 pub trait Names {
@@ -72,7 +72,7 @@ impl Guess {
 enum Ending {
     /// At the stub by which the JVM calls Java code, and then at this native frame.
     Entered(Cursor),
-    /// At a stub that seems to have been called by this native frame.
+    /// At a stub that seems to have been called by this native frame, as that of an upcall is.
     Called(Cursor),
     /// At the last of a virtual thread's frames that are on the stack. The others are in the heap.
     Suspended,
@@ -82,6 +82,8 @@ enum Ending {
 /// Where a guess leads.
 struct Attempt {
     frames: Vec<Frame>,
+    /// How many whole frames it passed.
+    steps: usize,
     ending: Ending,
 }
 
@@ -94,10 +96,10 @@ enum Credit {
 
 impl Attempt {
     fn credit(&self) -> Credit {
-        let is_long = self.frames.len() >= CONVINCING_FRAMES;
         match self.ending {
             Ending::Entered(_) | Ending::Suspended => Credit::Certain,
-            Ending::Stopped(Stop::Unreadable | Stop::TooDeep) if is_long => Credit::Certain,
+            Ending::Called(_) if self.steps > 0 => Credit::Certain,
+            _ if self.steps >= CONVINCING_STEPS => Credit::Certain,
             Ending::Called(_) => Credit::Likely,
             Ending::Stopped(_) => Credit::None,
         }
@@ -183,9 +185,10 @@ impl Walker {
         context: &mut Context<'_>,
     ) -> Option<Attempt> {
         for Guess { own, caller } in guesses {
-            let mut frames = own;
-            let ending = caller.and_then(|caller| self.follow(caller, stack, context, &mut frames));
-            let attempt = Attempt { frames, ending: ending.unwrap_or_else(Ending::Stopped) };
+            let (mut frames, mut steps) = (own, 0);
+            let ending =
+                caller.and_then(|caller| self.follow(caller, stack, context, &mut frames, &mut steps));
+            let attempt = Attempt { frames, steps, ending: ending.unwrap_or_else(Ending::Stopped) };
             if attempt.credit() == Credit::Certain {
                 return Some(attempt);
             }
@@ -238,6 +241,7 @@ impl Walker {
         stack: &mut dyn Memory,
         context: &mut Context<'_>,
         frames: &mut Vec<Frame>,
+        steps: &mut usize,
     ) -> Result<Ending, Stop> {
         while frames.len() < MOST_FRAMES {
             let caller = if at.pc == self.entry {
@@ -261,6 +265,7 @@ impl Walker {
                 at.caller(shape, stack)?
             };
             at = Some(caller).filter(|caller| caller.sp > at.sp).ok_or(Stop::Lost)?;
+            *steps += 1;
         }
         Err(Stop::TooDeep)
     }

@@ -3,6 +3,8 @@
 
 use core::ffi::c_char;
 
+use crate::arch::Saved;
+use crate::modules::Loaded;
 use crate::session;
 use crate::sys::{self, system_call};
 use crate::text::Text;
@@ -79,18 +81,21 @@ labelled_commands! {
     collector_snapshot | collector_snapshot_ => "h";
 }
 
-/// Names generated code. The alias, the source and its lines are not recorded.
+/// Names generated code. The arguments are its name, an alias, its source, its start and its size.
+#[unsafe(naked)]
 #[unsafe(no_mangle)]
-extern "C" fn collector_func_load(
-    name: *const c_char,
-    _alias: usize,
-    _source: usize,
-    start: usize,
-    size: i32,
-) {
-    let mut packet = Packet::format(format_args!("f{start:x} {:x} ", size.max(0)));
-    packet.push_untrusted(name as usize);
-    send(packet.bytes());
+extern "C" fn collector_func_load() {
+    extern "C" fn handle(frame: &Saved) {
+        let [name, _, _, start, size, _] = frame.arguments;
+        // HotSpot calls this for each of its stubs wherever it finds it, and would wait each time.
+        let caller = Loaded::around(frame.return_address as usize);
+        if !caller.is_some_and(|caller| caller.name.to_bytes().ends_with(b"/libjvm.so")) {
+            let mut packet = Packet::format(format_args!("f{start:x} {:x} ", (size as i32).max(0)));
+            packet.push_untrusted(name);
+            send(packet.bytes());
+        }
+    }
+    entry!(plain handle)
 }
 
 #[unsafe(no_mangle)]

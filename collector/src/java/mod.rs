@@ -8,7 +8,9 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 
 use erprof_format::{Frame, JAVA_METHODS, JVM_STUBS, ProcessId, Symbol, SymbolId};
-use erprof_hotspot::{Context, Error, Layout, LineTable, MethodText, Names, Remote, Startup, Walker};
+use erprof_hotspot::{
+    Context, Error, Layout, LineTable, MethodText, Names, Remote, Startup, UNKNOWN_CODE, Walker,
+};
 use erprof_unwind::{Memory, Pc, Registers, Stop};
 use nix::errno::Errno;
 use object::{Object, ObjectSymbol};
@@ -57,6 +59,16 @@ pub enum Java {
 impl Java {
     pub fn running(&mut self) -> Option<&mut Jvm> {
         if let Self::Running(jvm) = self { Some(jvm) } else { None }
+    }
+
+    /// The code that a JVM runs before it can be read is still that JVM's.
+    pub fn claim(&self, frames: &mut [Frame], catalog: &SharedCatalog) {
+        if let Self::Starting(_) = self {
+            let symbol = catalog.clone().stub(UNKNOWN_CODE);
+            let generated = frames.iter_mut().filter(|frame| matches!(frame, Frame::Anonymous { .. }));
+            generated
+                .for_each(|frame| *frame = Frame::Named { symbol, line: 0, address: 0, is_inlined: false });
+        }
     }
 }
 

@@ -283,7 +283,8 @@ impl Tasks {
         let clock = self.java_clock();
         let image = self.images.get_mut(&pid).filter(|_| !self.books.paused)?;
         clock.inspect(|&clock| java::look_for_jvm(pid, image, &self.books, clock));
-        let trace = code::walk(pid, image, registers, memory, &mut self.scratch)?;
+        let mut trace = code::walk(pid, image, registers, memory, &mut self.scratch)?;
+        image.java.claim(&mut trace.frames, &self.books.catalog);
         if trace.generated().next().is_some() {
             self.books
                 .catalog

@@ -15,6 +15,7 @@ use crate::profile::{Key, NodeId, Profile, ROOT, Sample, Tree};
 
 const JVM_SYSTEM: &str = "<JVM-System>";
 const NO_JAVA_STACK: &str = "<no Java callstack recorded>";
+const LAUNCHER_LIBRARY: &str = "libjli.so";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum ViewMode {
@@ -54,8 +55,7 @@ enum Stage {
     /// Neither the JVM's nor Java's yet.
     Outside,
     System,
-    /// Generated code, but no method.
-    Unwalked,
+    /// Generated code, or native code that it has called.
     Java,
     /// The JVM's, on behalf of a method.
     Service,
@@ -64,8 +64,8 @@ enum Stage {
 #[derive(Clone, Copy)]
 struct Progress {
     stage: Stage,
-    /// What the first method is called by: the root, or the mark of a truncated stack.
-    base: NodeId,
+    /// Until there is a method, what that will be called by: the root, or the mark of a truncated stack.
+    base: Option<NodeId>,
     /// In the order of [`ViewMode`].
     images: [NodeId; 3],
 }
@@ -86,7 +86,7 @@ fn role(location: Location, objects: &[Object], symbols: &[Symbol]) -> Role {
             Role::Interpreter
         }
         (_, Some(JVM_STUBS)) => Role::Stub,
-        (_, Some(JVM_LIBRARY)) => Role::Jvm,
+        (_, Some(JVM_LIBRARY | LAUNCHER_LIBRARY)) => Role::Jvm,
         (Location::Synthetic(UNNAMED_CODE), _) => Role::Unnamed,
         (Location::Synthetic(name), _) if name == Marker::TruncatedStack.name() => Role::Truncation,
         _ => Role::Native,
@@ -130,7 +130,7 @@ impl Images {
         let mut progress: Vec<Progress> = Vec::with_capacity(stacks.len());
         for stack in stacks.clone() {
             let (parent, key) = (tree.parent(stack), tree.key(stack));
-            let start = Progress { stage: Stage::Outside, base: ROOT, images: [ROOT; 3] };
+            let start = Progress { stage: Stage::Outside, base: Some(ROOT), images: [ROOT; 3] };
             let caller = parent.checked_sub(stacks.start).map_or(start, |index| progress[index]);
             let call =
                 |parent, key| *self.known.entry((parent, key)).or_insert_with(|| tree.push(parent, key));
@@ -150,24 +150,28 @@ impl Progress {
         [system, no_stack]: [Key; 2],
         mut call: impl FnMut(NodeId, Key) -> NodeId,
     ) -> Self {
-        use Stage::{Java, Outside, Service, System, Unwalked};
+        use Stage::{Java, Outside, Service, System};
         let [user, expert, machine] = self.images;
         // Until a method comes, no mode but the user's leaves anything out.
         let (stage, images) = match (self.stage, role) {
-            (Outside, Role::Truncation) => return Self { base: stack, images: [stack; 3], ..self },
-            (stage, Role::Method { is_inlined }) => {
-                let callers = if matches!(stage, Java | Service) { [user, expert] } else { [self.base; 2] };
-                let [user, expert] = callers.map(|caller| call(caller, key));
-                (Java, [user, expert, if is_inlined { machine } else { call(machine, key) }])
+            (Outside, Role::Truncation) => return Self { base: Some(stack), images: [stack; 3], ..self },
+            (_, Role::Method { is_inlined }) => {
+                let [user, expert] =
+                    self.base.map_or([user, expert], |base| [base; 2]).map(|caller| call(caller, key));
+                let machine = if is_inlined { machine } else { call(machine, key) };
+                return Self { stage: Java, base: None, images: [user, expert, machine] };
             }
             (Outside, Role::Native | Role::Unnamed) => (Outside, [stack; 3]),
             (Outside | System, Role::Jvm) | (System, Role::Native | Role::Truncation) => {
                 (System, [call(ROOT, system), stack, stack])
             }
-            (Outside | System | Unwalked, _) => (Unwalked, [call(ROOT, no_stack), stack, stack]),
-            (stage, Role::Interpreter) => (stage, [user, expert, call(machine, key)]),
-            (Java, Role::Native | Role::Unnamed) => (Java, self.images.map(|caller| call(caller, key))),
-            (Java | Service, _) => (Service, [user, call(expert, key), call(machine, key)]),
+            (Outside | System, _) => (Java, [call(ROOT, no_stack), stack, stack]),
+            (_, Role::Interpreter) => (Java, [user, expert, call(machine, key)]),
+            (Java, Role::Native | Role::Unnamed) if role == Role::Native || self.base.is_none() => {
+                (Java, self.images.map(|caller| call(caller, key)))
+            }
+            (_, Role::Stub | Role::Unnamed) => (Java, [user, call(expert, key), call(machine, key)]),
+            _ => (Service, [user, call(expert, key), call(machine, key)]),
         };
         Self { stage, images, ..self }
     }

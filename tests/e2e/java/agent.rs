@@ -49,6 +49,7 @@ fn java_objects_are_estimated_by_stack_and_class_apart_from_native_blocks() {
     );
     let native = scratch.folded("a.er", "heapallocbytes");
     assert!(native.total() > 0 && native.under(&["new long[]"]) == 0);
+    assert!(!scratch.ok("display text -objects a.er").stdout.contains("[jit]"), "the JVM named its stubs");
 }
 
 #[test]

@@ -26,6 +26,9 @@ fn each_view_mode_shows_its_frames_and_the_same_total() {
     assert_eq!(shown(&|name| name == "jni_CallStaticVoidMethod"), [false, true, true]);
     assert_eq!(shown(&|name| name == "Interpreter"), [false, false, true]);
     assert_eq!(shown(&|name| name == "Shapes.inwards()"), [true, true, false]);
+    let interpreted =
+        |stack| Functions::of(&scratch, &format!("-filters 'FNAME(\"Interpreter\") SOME IN {stack}'"));
+    assert_eq!(["USTACK", "MSTACK"].map(|stack| interpreted(stack).inclusive("crunch") > 0.), [false, true]);
     assert_eq!(shown(&|name| name == "Shapes.mix()" || name == "crunch"), [true; 3]);
     assert_eq!(modes.each_ref().map(|mode| mode.inclusive("<Total>")), [modes[0].inclusive("<Total>"); 3]);
 }
@@ -43,6 +46,12 @@ fn source_shows_the_hot_line_of_interpreted_and_of_compiled_code() {
     }
     scratch.ok("collect archive -a usedsrc a.er; rm -r app");
     assert!(scratch.ok("display text -source Shapes.java a.er").stdout.contains("<Function: Shapes.mix()>"));
+    assert!(
+        scratch
+            .ok("display text -limit 2 -lines a.er")
+            .stdout
+            .contains("Shapes.dear(long), line 24 in \"Shapes.java\"")
+    );
 }
 
 #[test]
