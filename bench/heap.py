@@ -47,7 +47,7 @@ def operations(bench: Bench, kind: str, path: str, previous: int) -> Iterator[Ro
 
 
 def snapshots(bench: Bench, path: str) -> list[dict[str, float]]:
-    return json.loads(bench.run(f"display heap -printmode json -snapshots {path}"))["rows"]
+    return list(json.loads(bench.run(f"display heap -printmode json -snapshots {path}"))["rows"])
 
 
 def mono(bench: Bench) -> Iterator[Row]:

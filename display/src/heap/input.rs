@@ -77,7 +77,7 @@ pub fn open(path: &Path) -> Result<(Heap, Vec<PathBuf>)> {
 }
 
 fn no_snapshot(path: &Path, advice: &str) -> String {
-    format!("{path:?} holds no heap snapshot ({advice})")
+    format!("found no heap snapshot in {path:?} ({advice})")
 }
 
 /// The snapshots of some experiments, and the files that they are read from.

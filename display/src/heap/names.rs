@@ -15,12 +15,31 @@ const MAX_COMPARED_CHARACTERS: usize = 100;
 fn spellings(name: &str) -> impl Iterator<Item = &str> {
     let (function, line) =
         name.rsplit_once(" at ").map_or((name, None), |(function, line)| (function, Some(line)));
-    let bare = |marks: &[char]| function.split(marks).next().unwrap_or_default().trim_end();
+    let starts = component_starts(function);
+    let last = starts.last().copied().unwrap_or_default();
+    let bare = |marks: &[char]| {
+        let component = function[last..].split(marks).next().unwrap_or_default();
+        &function[..last + component.trim_end().len()]
+    };
     let (uncalled, stem) = (bare(&['(']), bare(&['(', '<']));
-    let qualifiers = stem.match_indices(['.', ':', '/', '+']).map(|(at, _)| at + 1);
-    let starts = [0].into_iter().chain(qualifiers);
-    let tails = starts.flat_map(move |start| [name, function, uncalled, stem].map(|whole| &whole[start..]));
+    let tails = starts
+        .into_iter()
+        .flat_map(move |start| [name, function, uncalled, stem].map(|whole| &whole[start..]));
     tails.chain(line).filter(|spelling| !spelling.is_empty())
+}
+
+/// Where a name begins, and where it goes on after each qualifier that is not within brackets.
+fn component_starts(name: &str) -> Vec<usize> {
+    let (mut starts, mut depth) = (vec![0], 0_usize);
+    for (at, byte) in name.bytes().enumerate() {
+        match byte {
+            b'(' | b'<' => depth += 1,
+            b')' | b'>' => depth = depth.saturating_sub(1),
+            b'.' | b':' | b'/' if depth == 0 => starts.push(at + 1),
+            _ => {}
+        }
+    }
+    starts
 }
 
 fn quoted<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
@@ -74,7 +93,7 @@ mod tests {
         "System.String[]",
         "System.Collections.Generic.List<System.String>",
         "Shapes:Build ()",
-        "geo::Circle",
+        "(anonymous namespace)::Box<geo::Point>::Circle",
         "grow at list.c:12",
         "grow at list.c:30",
     ];
@@ -92,6 +111,6 @@ mod tests {
     #[test]
     fn doubt_is_never_settled_by_a_guess() {
         assert_eq!(found("grow"), "`grow` is ambiguous: `grow at list.c:12`, `grow at list.c:30`");
-        assert!(found("Cirlce").starts_with("there is no class `Cirlce`; the nearest are `geo::Circle`, "));
+        assert!(found("Cirlce").contains("no class `Cirlce`; the nearest are `(anonymous namespace)::Box"));
     }
 }
