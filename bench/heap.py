@@ -57,7 +57,9 @@ def mono(bench: Bench) -> Iterator[Row]:
     # The profiler listens on every interface, so it runs only where there is none.
     bench.run(f"unshare -rn mono --profile=log:heapshot,output=many.mlpd Many.exe {OBJECTS}")
     yield loading(bench, "classes", "-classes many.mlpd", "many.mlpd", 7)
-    yield loading(bench, "references", "-referencing Link -classes many.mlpd", "--traces many.mlpd", 1)
+    # With references, the peer is too slow for the whole number.
+    bench.run(f"unshare -rn mono --profile=log:heapshot,output=fewer.mlpd Many.exe {OBJECTS // 10}")
+    yield loading(bench, "references, 1M objects", "-referencing Link -classes fewer.mlpd", "--traces fewer.mlpd", 3)
     yield from operations(bench, "Mono", "many.mlpd", len(snapshots(bench, "many.mlpd")) - 1)
 
 

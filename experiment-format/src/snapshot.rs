@@ -2,7 +2,8 @@
 //!
 //! Each is a file of chunks beside its recording, `main.N.snapshot`, which appears when it is whole.
 
-use std::fs::File;
+use std::collections::BTreeSet;
+use std::fs::{DirEntry, File};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -178,7 +179,7 @@ fn numbered(stem: &Path, number: usize) -> PathBuf {
 }
 
 impl Experiment {
-    /// Adds a snapshot to the recording of `rank`. They are numbered from 1, without gaps. The log
+    /// Adds a snapshot to the recording of `rank`. They are numbered from 1. The log
     /// must have been flushed since its stacks were defined.
     pub fn add_snapshot(&self, rank: Option<u32>, number: usize, snapshot: &Snapshot) -> Result<(), Error> {
         let path = numbered(&self.stem(rank), number);
@@ -201,10 +202,16 @@ impl Experiment {
 pub struct SnapshotFile(PathBuf);
 
 impl SnapshotFile {
-    /// Those of the recording that has this file.
+    /// Those of the recording that has this file. Users delete some, since they are large.
     pub(crate) fn beside(file: &Path) -> impl Iterator<Item = Self> + use<> {
+        let number = |entry: DirEntry| {
+            let number = Path::new(entry.path().file_stem()?).extension()?.to_str()?.parse().ok()?;
+            (entry.path() == numbered(file, number)).then_some(number)
+        };
+        let entries = file.parent().and_then(|folder| folder.read_dir().ok()).into_iter().flatten();
+        let numbers: BTreeSet<usize> = entries.flatten().filter_map(number).collect();
         let stem = file.to_owned();
-        (1..).map(move |number| numbered(&stem, number)).take_while(|path| path.exists()).map(Self)
+        numbers.into_iter().map(move |number| Self(numbered(&stem, number)))
     }
 
     /// Hands `read` the heading and the pieces after it.
@@ -214,8 +221,10 @@ impl SnapshotFile {
         read: impl FnOnce(SnapshotHeading, &mut dyn Iterator<Item = Piece>) -> Option<T>,
     ) -> Result<T, Error> {
         let file = Medium::File(open_regular(&self.0).map_err(Error::at(&self.0))?);
-        let mut pieces =
-            chunk::spans(&file, file.length()).map_while(|span| codec::decode(&mut &span.read(&file)?[..]));
+        let spans: Vec<_> = chunk::spans(&file, file.length()).collect();
+        let piece = |span: &chunk::Span| codec::decode(&mut &span.read(&file)?[..]);
+        let is_whole = matches!(spans.last().and_then(piece), Some(Piece::End));
+        let mut pieces = spans.iter().map_while(piece).filter(|_| is_whole);
         let outcome = match pieces.next() {
             Some(Piece::Heading(heading)) if heading.process.index() < recording.processes.len() => {
                 read(heading, &mut pieces)
@@ -225,7 +234,7 @@ impl SnapshotFile {
         outcome.ok_or_else(|| Error::Damaged(self.0.clone(), "it is cut or altered"))
     }
 
-    /// Reads only its heading, whose process is in `recording`.
+    /// Reads only its heading, whose process is in `recording`. Fails if the file is cut.
     pub fn heading(&self, recording: &Recording) -> Result<SnapshotHeading, Error> {
         self.open(recording, |heading, _| Some(heading))
     }

@@ -68,8 +68,8 @@ pub struct Heap {
     parts: Vec<Parts>,
     source: Box<dyn Source>,
     last_pairing: RefCell<Option<Pairing>>,
-    /// What the reader of any report must know.
-    pub warnings: Vec<String>,
+    /// What is wrong with the input. Snapshots that are not whole are left out.
+    pub faults: Vec<String>,
     /// Why objects may be mistaken for one another between snapshots, if they may.
     pub identity_warning: Option<&'static str>,
 }
@@ -82,7 +82,7 @@ impl Heap {
             summaries,
             source: Box::new(source),
             last_pairing: RefCell::default(),
-            warnings: Vec::new(),
+            faults: Vec::new(),
             identity_warning: None,
         }
     }

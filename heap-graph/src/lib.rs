@@ -27,7 +27,7 @@ pub use graph::{Census, Edges, ObjectId, Objects, References, Root, Tally};
 pub use heap::{Heap, Snapshot, Source, Summary};
 pub use outline::Branch;
 pub use sets::{Condition, Selection, Set, SetId, Sets};
-pub use stacks::{Allocations, Frame, StackId, Stacks};
+pub use stacks::{Allocations, Frame, Owner, StackId, Stacks};
 
 /// Stands in place of a root above the objects that none leads to.
 pub const LOST: &str = "<Lost>";

@@ -26,16 +26,16 @@ struct Native<R> {
     files: Vec<(usize, SnapshotFile)>,
 }
 
-/// Reads the headings of the snapshots. Those that cannot be read are left out, with a warning.
+/// Reads the headings of the snapshots. Those that cannot be read are left out.
 pub fn open(recordings: impl Recordings + 'static) -> Heap {
-    let (mut summaries, mut files, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut summaries, mut files, mut faults) = (Vec::new(), Vec::new(), Vec::new());
     let mut first_process = 0;
     for (position, recording) in recordings.all().into_iter().enumerate() {
         for file in recording.snapshots() {
             let heading = match file.heading(recording) {
                 Ok(heading) => heading,
                 Err(error) => {
-                    warnings.push(format!("a snapshot is left out: {error}"));
+                    faults.push(error.to_string());
                     continue;
                 }
             };
@@ -54,7 +54,7 @@ pub fn open(recordings: impl Recordings + 'static) -> Heap {
         first_process += recording.processes.len();
     }
     let mut heap = Heap::new(summaries, Native { recordings, files });
-    heap.warnings = warnings;
+    heap.faults = faults;
     heap
 }
 

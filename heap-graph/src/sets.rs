@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use anyhow::{Result, ensure};
 
-use crate::{Heap, Members, ObjectId, Snapshot, StackId, Tally, reach};
+use crate::{Census, Heap, Members, ObjectId, Snapshot, StackId, Tally, reach};
 
 /// A set's position. The first sets are the snapshots, in their order.
 pub type SetId = usize;
@@ -43,8 +43,8 @@ pub enum Condition {
 pub struct Set {
     /// `2` for the second snapshot, and `2.1`, `2.2`... for the sets within it.
     pub number: String,
-    /// What the user calls it.
-    pub name: Option<String>,
+    /// What the user has called it. A script may reach one set by two routes, and name it on each.
+    names: Vec<String>,
     /// Its snapshot.
     pub snapshot: usize,
     /// The set that it refines, and by what. A snapshot has none.
@@ -60,7 +60,7 @@ pub struct Set {
 impl Set {
     /// What it is best called.
     pub fn label(&self) -> &str {
-        self.name.as_ref().unwrap_or(&self.number)
+        self.names.last().unwrap_or(&self.number)
     }
 }
 
@@ -107,7 +107,7 @@ impl Sets {
     pub fn new(heap: Heap) -> Self {
         let whole = |(snapshot, summary): (usize, &crate::Summary)| Set {
             number: (snapshot + 1).to_string(),
-            name: None,
+            names: Vec::new(),
             snapshot,
             origin: None,
             total: summary.total,
@@ -126,7 +126,7 @@ impl Sets {
 
     /// The set that has this number or name.
     pub fn find(&self, label: &str) -> Option<SetId> {
-        let is_it = |set: &Set| set.number == label || set.name.as_deref() == Some(label);
+        let is_it = |set: &Set| set.number == label || set.names.iter().any(|name| name == label);
         self.sets.iter().position(|set| !set.is_removed && is_it(set))
     }
 
@@ -143,11 +143,11 @@ impl Sets {
         })
     }
 
-    /// Names a set. A name begins with a letter, so that it is never another set's number.
+    /// Gives a set a further name. A name begins with a letter, so that it is never another set's number.
     pub fn rename(&mut self, set: SetId, name: &str) -> Result<()> {
         ensure!(name.starts_with(char::is_alphabetic), "a set's name begins with a letter, unlike `{name}`");
         ensure!(self.find(name).is_none_or(|other| other == set), "another set is named `{name}`");
-        self.sets[set].name = Some(name.to_owned());
+        self.sets[set].names.push(name.to_owned());
         Ok(())
     }
 
@@ -178,7 +178,7 @@ impl Sets {
         let set = self.sets.len();
         self.sets.push(Set {
             number: format!("{}.{}", snapshot + 1, self.made[snapshot]),
-            name: None,
+            names: Vec::new(),
             snapshot,
             origin: Some((parent, condition)),
             total,
@@ -193,6 +193,18 @@ impl Sets {
     /// A - B below A, and B - A below B.
     pub fn compare(&mut self, a: SetId, b: SetId) -> Result<[SetId; 2]> {
         Ok([self.refine(a, Condition::NotIn(b))?, self.refine(b, Condition::NotIn(a))?])
+    }
+
+    /// By class, what the conditions that made a set select in any snapshot.
+    pub fn census_in(&self, set: SetId, snapshot: usize) -> Result<Census> {
+        let origins =
+            std::iter::successors(self[set].origin.as_ref(), |(parent, _)| self[*parent].origin.as_ref());
+        let mut part: Option<Members> = None;
+        for (_, condition) in origins {
+            let meeting = self.meeting(snapshot, condition)?;
+            part = Some(part.map(|part| &part & &meeting).unwrap_or(meeting));
+        }
+        Selection { snapshot: self.heap.snapshot(snapshot), part: part.as_ref() }.by_class()
     }
 
     /// All the objects of a snapshot that meet a condition.

@@ -8,6 +8,17 @@ use rustc_hash::FxBuildHasher;
 /// A stack, named by its innermost frame.
 pub type StackId = u32;
 
+/// Whose code a frame is. A stack's *site* is its innermost frame of the last kind that it has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Owner {
+    /// `malloc` and its kind.
+    Allocator,
+    /// A standard library, which mostly allocates for its caller.
+    Library,
+    /// The program itself.
+    Program,
+}
+
 /// One level of a stack.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Frame {
@@ -15,8 +26,8 @@ pub struct Frame {
     pub function: Arc<str>,
     /// The same, with its file and line if they are known.
     pub place: Arc<str>,
-    /// Whether it only allocates on its caller's behalf.
-    pub is_allocator: bool,
+    /// Whose code it is.
+    pub owner: Owner,
 }
 
 /// Stacks that share their outer frames. Equal stacks have one id, larger than their caller's.
@@ -25,14 +36,14 @@ pub struct Stacks {
     frames: IndexSet<Frame, FxBuildHasher>,
     /// The caller and the frame of each stack.
     nodes: IndexSet<(StackId, u32), FxBuildHasher>,
-    /// Each stack, without the allocators at its end.
+    /// Each stack, up to its site.
     sites: Vec<StackId>,
 }
 
 impl Default for Stacks {
     fn default() -> Self {
         let name: Arc<str> = "<Unknown>".into();
-        let unknown = Frame { function: name.clone(), place: name, is_allocator: false };
+        let unknown = Frame { function: name.clone(), place: name, owner: Owner::Allocator };
         let nodes = IndexSet::from_iter([(StackId::MAX, 0)]);
         Self { frames: IndexSet::from_iter([unknown]), nodes, sites: vec![0] }
     }
@@ -51,7 +62,7 @@ impl Stacks {
     pub fn call(&mut self, caller: StackId, frame: u32) -> StackId {
         let (stack, is_new) = self.nodes.insert_full((caller, frame));
         if is_new {
-            let is_proxy = self.frames[frame as usize].is_allocator && caller != Self::EMPTY;
+            let is_proxy = self.frames[frame as usize].owner < self.site(caller).owner;
             self.sites.push(if is_proxy { self.sites[caller as usize] } else { stack as StackId });
         }
         stack as StackId
@@ -62,16 +73,16 @@ impl Stacks {
         self.nodes.len()
     }
 
-    /// The innermost frame of a stack that is no allocator's.
+    /// The frame of a stack that asked for the memory.
     pub fn site(&self, stack: StackId) -> &Frame {
         &self.frames[self.site_frame(stack)]
     }
 
     fn site_frame(&self, stack: StackId) -> usize {
-        self.nodes[self.without_allocators(stack) as usize].1 as usize
+        self.nodes[self.up_to_site(stack) as usize].1 as usize
     }
 
-    pub(crate) fn without_allocators(&self, stack: StackId) -> StackId {
+    pub(crate) fn up_to_site(&self, stack: StackId) -> StackId {
         self.sites[stack as usize]
     }
 
@@ -83,9 +94,9 @@ impl Stacks {
         nodes.map(|&(_, frame)| &self.frames[frame as usize])
     }
 
-    /// The function of every frame, perhaps more than once.
-    pub fn functions(&self) -> impl Iterator<Item = &Arc<str>> + Clone {
-        self.frames.iter().map(|frame| &frame.function)
+    /// Every frame.
+    pub fn frames(&self) -> impl Iterator<Item = &Frame> {
+        self.frames.iter()
     }
 
     /// For each stack, whether this function is its site.
@@ -105,7 +116,7 @@ impl Stacks {
     }
 
     fn frames_in(&self, function: &str) -> Vec<bool> {
-        self.functions().map(|own| **own == *function).collect()
+        self.frames().map(|frame| *frame.function == *function).collect()
     }
 }
 

@@ -38,7 +38,7 @@ const BREAKDOWNS: &[Command] = &[
     view("classes", "Objects and bytes by class", View::Classes),
     view("functions", "The same by allocating function", View::Functions),
     view("stacks", "The same by allocating stack", View::Stacks),
-    report("growth", "[N]", "How each class has changed since snapshot N, or the one before", |s, words| s.show(&View::Growth(words.first().cloned()))),
+    report("growth", "[N]", "How its classes have changed since snapshot N, or the one before", |s, words| s.show(&View::Growth(words.first().cloned()))),
     change("limit", "COUNT", "Show only the largest rows; 0 shows all", Session::set_limit),
 ];
 

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
-use erprof_heap_graph::{Condition, SetId, Sets, Snapshot, StackId};
+use anyhow::{Context, Result, bail, ensure};
+use erprof_heap_graph::{Condition, Owner, Selection, SetId, Sets, Snapshot, StackId};
 use serde::Deserialize;
 
 use super::report::{self, Request, bytes};
@@ -71,7 +71,7 @@ impl Explorer {
         }
         let own = Analysis::new(Dataset::load(dataset.inputs.clone())?, analysis.binaries.search.clone());
         let (heap, files) = input::of(own);
-        heap.warnings.iter().for_each(|warning| warn(warning));
+        input::warn_of_faults(&heap);
         Ok((!heap.summaries().is_empty()).then(|| Self { sets: Sets::new(heap), files }))
     }
 
@@ -200,7 +200,7 @@ impl Explorer {
             View::Roots => classes::roots(request),
             View::Dominators => trees::dominators(request),
             View::Paths => trees::paths(request),
-            View::Growth(since) => self.growth(since.as_deref(), self.sets[set].snapshot, limit),
+            View::Growth(since) => self.growth(since.as_deref(), set, limit),
             View::Objects => objects::members(request),
             View::Dominated(object) => objects::dominated(request, object),
             View::Object(object) => objects::references(request, object),
@@ -208,17 +208,21 @@ impl Explorer {
         }
     }
 
-    fn growth(&self, since: Option<&str>, after: usize, limit: Option<usize>) -> Result<Table> {
-        let heap = &self.sets.heap;
-        let summaries = heap.summaries();
+    fn growth(&self, since: Option<&str>, set: SetId, limit: Option<usize>) -> Result<Table> {
+        let (summaries, after) = (self.sets.heap.summaries(), self.sets[set].snapshot);
         let previous = summaries[..after].iter().rposition(|other| other.process == summaries[after].process);
         let before = match (since, previous) {
             (Some(word), _) => self.snapshot(word)?,
             (None, Some(previous)) => previous,
             (None, None) => bail!("snapshot {} is the first of its process, so it has not grown", after + 1),
         };
-        let title = format!("Growth by class from snapshot {} to snapshot {}", before + 1, after + 1);
-        Ok(classes::growth(title, heap.snapshot(before).census()?, heap.snapshot(after).census()?, limit))
+        let title = format!("Growth by class of {} since snapshot {}", self.subject(set), before + 1);
+        Ok(classes::growth(
+            title,
+            self.sets.census_in(set, before)?,
+            self.sets.select(set).by_class()?,
+            limit,
+        ))
     }
 
     /// Makes a set below another, and gives its number.
@@ -234,7 +238,9 @@ impl Explorer {
             Filter::ReferencedBySet(label) => Condition::ReferencedBy(other(label)?),
             Filter::Intersect(label) => Condition::In(other(label)?),
             Filter::RetainedBy(label) => Condition::RetainedBy(other(label)?),
-            Filter::AllocatedBy(function) => Condition::AllocatedBy(find_function(snapshot, function)?),
+            Filter::AllocatedBy(function) => {
+                Condition::AllocatedBy(find_site(self.sets.select(self.sets[set].snapshot), function)?)
+            }
             Filter::AllocatedUnder(function) => Condition::AllocatedUnder(find_function(snapshot, function)?),
             Filter::Stack(number) => Condition::Stack(find_stack(snapshot, number)?),
             Filter::Lost => Condition::Lost,
@@ -287,8 +293,19 @@ fn find_class(snapshot: Snapshot, text: &str) -> Result<String> {
 }
 
 fn find_function(snapshot: Snapshot, text: &str) -> Result<String> {
-    let functions = snapshot.allocations()?.stacks.functions();
-    names::find("allocation in a function", text, functions.map(|name| &**name)).map(str::to_owned)
+    let functions = snapshot.allocations()?.stacks.frames().map(|frame| &*frame.function);
+    names::find("allocation in a function", text, functions).map(str::to_owned)
+}
+
+fn find_site(everything: Selection, text: &str) -> Result<String> {
+    let function = find_function(everything.snapshot, text)?;
+    let mut frames = everything.snapshot.allocations()?.stacks.frames();
+    ensure!(
+        frames.any(|frame| *frame.function == function && frame.owner == Owner::Program)
+            || everything.by_function()?.iter().any(|(name, _)| **name == function),
+        "what `{function}` allocates counts as its callers'; use `allocated_under`"
+    );
+    Ok(function)
 }
 
 fn find_stack(snapshot: Snapshot, word: &str) -> Result<StackId> {

@@ -8,6 +8,7 @@ mod input;
 mod names;
 mod objects;
 mod report;
+mod sites;
 mod trees;
 
 pub use commands::Session;

@@ -7,6 +7,9 @@ use anyhow::{Result, bail};
 /// The most names that a message offers.
 const MAX_NEAR: usize = 3;
 const MAX_AMBIGUOUS: usize = 10;
+/// A name is near a text that is part of it and this long, or that has a slip in so many characters.
+const MIN_PART: usize = 3;
+const CHARACTERS_PER_SLIP: usize = 3;
 /// Ranking takes quadratic time, so only this much of a name counts.
 const MAX_COMPARED_CHARACTERS: usize = 100;
 
@@ -78,10 +81,13 @@ fn nearest<'a>(text: &str, names: BTreeSet<&'a str>) -> Vec<&'a str> {
         let distinct: BTreeSet<_> = spellings(name).map(clipped).collect();
         distinct.iter().map(|spelling| strsim::osa_distance(spelling, &text)).min()
     };
-    let mut names = Vec::from_iter(names);
-    names.sort_by_cached_key(|name| (!name.to_lowercase().contains(&text), distance(name), name.len()));
-    names.truncate(MAX_NEAR);
-    names
+    let length = text.chars().count();
+    let rank = |name: &'a str| {
+        let (holds_it, slips) = (length >= MIN_PART && name.to_lowercase().contains(&text), distance(name)?);
+        (holds_it || slips <= length / CHARACTERS_PER_SLIP).then_some((!holds_it, slips, name.len(), name))
+    };
+    let ranked: BTreeSet<_> = names.into_iter().filter_map(rank).collect();
+    ranked.into_iter().take(MAX_NEAR).map(|(.., name)| name).collect()
 }
 
 #[cfg(test)]
@@ -110,7 +116,12 @@ mod tests {
 
     #[test]
     fn doubt_is_never_settled_by_a_guess() {
+        assert_eq!(found("Zebra"), "there is no class `Zebra`");
+        assert_eq!(
+            found("Strin"),
+            format!("there is no class `Strin`; the nearest are {}", quoted(NAMES[..3].to_vec()))
+        );
         assert_eq!(found("grow"), "`grow` is ambiguous: `grow at list.c:12`, `grow at list.c:30`");
-        assert!(found("Cirlce").contains("no class `Cirlce`; the nearest are `(anonymous namespace)::Box"));
+        assert!(found("Cirlce").contains("no class `Cirlce`; the nearest is `(anonymous namespace)::Box"));
     }
 }

@@ -16,7 +16,7 @@ use super::addresses::AddressIndex;
 use super::events::Visitor;
 use super::survey::Period;
 use crate::graph::NONE;
-use crate::{Allocations, Frame, ObjectId, Objects, StackId, Stacks};
+use crate::{Allocations, Frame, ObjectId, Objects, Owner, StackId, Stacks};
 
 /// The runtime's own frames at the end of a stack. They would split its objects by fast and slow paths.
 const ALLOCATOR_PREFIXES: [&str; 2] = ["(wrapper alloc)", "(wrapper managed-to-native)"];
@@ -56,12 +56,13 @@ impl StackNamer<'_> {
             let frame = *self.frames.entry(method).or_insert_with(|| {
                 let name = self.names.get(&method).map_or("<Unknown method>", String::as_str);
                 let is_allocator = ALLOCATOR_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
-                self.stacks.frame(Frame { function: name.into(), place: name.into(), is_allocator })
+                let owner = if is_allocator { Owner::Allocator } else { Owner::Program };
+                self.stacks.frame(Frame { function: name.into(), place: name.into(), owner })
             });
             stack = self.stacks.call(stack, frame);
             self.last.push((method, stack));
         }
-        self.stacks.without_allocators(stack)
+        self.stacks.up_to_site(stack)
     }
 }
 

@@ -85,9 +85,9 @@ fn survey(log: Log) -> Result<Heap> {
         census: Some(std::mem::take(&mut shot.census)),
     };
     let summaries = survey.shots.iter_mut().map(summary).collect();
-    let (warnings, has_moves) = (std::mem::take(&mut survey.warnings), survey.has_moves);
+    let (faults, has_moves) = (std::mem::take(&mut survey.faults), survey.has_moves);
     let mut heap = Heap::new(summaries, Mono { log, survey });
-    heap.warnings = warnings;
+    heap.faults = faults;
     heap.identity_warning = (!has_moves)
         .then_some("the log holds no moves, so snapshots are compared by address only; record with `gcmove`");
     Ok(heap)

@@ -148,7 +148,7 @@ pub struct Survey {
     pub collections: Vec<u64>,
     pub has_moves: bool,
     pub has_stacks: bool,
-    pub warnings: Vec<String>,
+    pub faults: Vec<String>,
 }
 
 impl Survey {
@@ -186,7 +186,7 @@ impl Survey {
             log.buffers.last().filter(|_| log.fault == Some(Fault::Truncated)).map(|buffer| buffer.offset);
         let damaged: Vec<_> =
             breaks.iter().map(|(_, buffer)| buffer.offset).filter(|&at| Some(at) != last).collect();
-        survey.warnings = warnings(log.fault, &damaged, starts - survey.shots.len());
+        survey.faults = faults(log.fault, &damaged, starts > survey.shots.len());
         Ok(survey)
     }
 
@@ -245,27 +245,19 @@ impl Survey {
     }
 }
 
-fn warnings(fault: Option<Fault>, damaged: &[u64], partial_shots: usize) -> Vec<String> {
-    let mut warnings = Vec::new();
-    if let Some(first) = damaged.first() {
+/// Takes the offsets of the buffers that could not be read to their end.
+fn faults(fault: Option<Fault>, damaged: &[u64], has_partial_shots: bool) -> Vec<String> {
+    let hidden = |first| {
         let count = damaged.len();
-        warnings.push(format!(
+        format!(
             "an unknown or damaged event hides the rest of {count} of the log's buffers, the first at byte {first}"
-        ));
-    }
-    match fault {
-        Some(Fault::DamagedAt(offset)) => {
-            warnings.push(format!(
-                "the log is damaged at byte {offset}; only the whole snapshots before that are shown"
-            ));
-        }
-        _ if fault.is_some() || (partial_shots > 0 && damaged.is_empty()) => {
-            warnings.push("the log is truncated; only its whole snapshots are shown".into());
-        }
-        _ if partial_shots > 0 => {
-            warnings.push(format!("snapshots left out because they are not whole: {partial_shots}"))
-        }
-        _ => {}
-    }
-    warnings
+        )
+    };
+    // Nothing marks the end of a log, so a cut between two buffers shows only by what it leaves open.
+    let fault = fault.or((has_partial_shots && damaged.is_empty()).then_some(Fault::Truncated));
+    let ending = |fault| match fault {
+        Fault::Truncated => "the log is truncated".into(),
+        Fault::DamagedAt(offset) => format!("the log is damaged at byte {offset}, and is read no further"),
+    };
+    damaged.first().map(hidden).into_iter().chain(fault.map(ending)).collect()
 }

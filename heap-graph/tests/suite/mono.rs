@@ -75,7 +75,7 @@ fn references_go_on_in_the_next_buffer_and_those_without_a_target_are_left_out()
     let references = heap.snapshot(1).references().unwrap();
     assert_eq!([0, 1, 2].map(|object| references.edges.of(object)), [&[1, 2][..], &[0], &[]]);
     assert_eq!((references.roots.len(), &*references.origins[0]), (1, "<static fields of Pear>"));
-    assert!(heap.warnings.is_empty() && heap.identity_warning.is_none());
+    assert!(heap.faults.is_empty() && heap.identity_warning.is_none());
 }
 
 #[test]
@@ -102,9 +102,7 @@ fn a_snapshot_with_an_unknown_event_within_it_is_left_out() {
         .objects(13, &[apple(20)]);
     let heap = open([broken, Buffer::of(1).end(14).snapshot(20, &[], &[apple(10), apple(20)])]);
     assert_eq!(Vec::from_iter(heap.summaries().iter().map(|summary| summary.total.objects)), [2]);
-    assert!(
-        heap.warnings[0].contains("unknown or damaged event") && heap.warnings[1].ends_with("not whole: 1")
-    );
+    assert!(heap.faults[0].contains("unknown or damaged event"));
 }
 
 /// Asks for everything.
@@ -135,7 +133,7 @@ fn a_log_cut_anywhere_gives_only_whole_snapshots() {
         found = counts.len();
         // Nothing marks the end of a log, so a cut between two buffers shows only within a snapshot.
         let is_hidden = buffer_ends.contains(&length) && length != buffer_ends[1];
-        assert_eq!(heap.warnings.concat().contains("truncated"), !is_hidden, "{length}");
+        assert_eq!(heap.faults.concat().contains("truncated"), !is_hidden, "{length}");
         let _ = explore(heap);
     }
     assert_eq!(found, 2);

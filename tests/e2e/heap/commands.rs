@@ -21,6 +21,8 @@ fn sets_form_a_tree_whatever_way_the_commands_come() {
     for commands in ["-script script -sets a.er", "- -sets a.er < script"] {
         assert_eq!(columns(&scratch, commands, "depth set objects name"), tree);
     }
+    let named_twice = "-class Book -as a -up -class Book -as b -up -set a -classes a.er";
+    assert_eq!(columns(&scratch, named_twice, "objects"), ["100", "100"]);
 }
 
 #[test]
@@ -39,9 +41,10 @@ fn reports_take_every_print_mode_and_replace_no_input() {
 fn a_mistake_is_named_and_no_report_on_the_wrong_set_follows() {
     let scratch = library();
     for (commands, message) in [
-        ("-class Shelve", "there is no object of class `Shelve`; the nearest are `Shelf`, "),
+        ("-class Shelve", "there is no object of class `Shelve`; the nearest is `Shelf`"),
         ("-referencing Link", "`Link` is ambiguous: `chain::Link<1>`, `chain::Link<2>`"),
-        ("-allocated_by wirte", "the nearest are `write()`"),
+        ("-allocated_by wirte", "the nearest is `write()`"),
+        ("-allocated_by malloc", "use `allocated_under`"),
         ("-snapshot 0", "there is no snapshot `0`; choose from 1 to 2"),
         ("-compare books", "there is no set `books`"),
         ("-class Book -drop -set 2.1", "there is no set `2.1`"),

@@ -131,6 +131,9 @@ fn references_roots_and_allocations_have_the_programs_shape() {
         ["500 Shapes:Change ()"]
     );
     assert_eq!(columns(&scratch, "-class Fresh -stacks a.mlpd", "objects"), ["500", "500"]);
+    let growth = |set: &str| columns(&scratch, &format!("{set} -growth 1 a.mlpd"), "objects.delta name");
+    assert!(growth("").contains(&"-300 Gone".into()));
+    assert_eq!(growth("-allocated_under Change -class Fresh"), ["500 <Total>", "500 Fresh"]);
     let bytes = census(&scratch, "-classes a.mlpd");
     let list = bytes["Keep"].1 + bytes["Payload"].1;
     assert_eq!(rows(&scratch, "-class Keep -objects a.mlpd")[0]["retained"], list);
@@ -151,7 +154,9 @@ fn a_truncated_log_yields_its_whole_snapshots_and_says_so() {
         scratch.write("cut", &log[..log.len() * 19 / 20]);
         assert_eq!(columns(&scratch, "-snapshots cut", "objects bytes"), whole[..2]);
         assert_eq!(census(&scratch, "-classes cut"), census(&scratch, "-snapshot 2 -classes a.mlpd"));
-        assert!(scratch.ok("display heap -classes cut").stderr.contains("cut: the log is truncated"));
+        assert!(scratch.ok("display heap -classes cut").stderr.contains("warning: the log is truncated"));
+        scratch.write("cut", &log[..log.len() / 100]);
+        assert!(refusal(&scratch, "-classes cut").ends_with("no whole heap snapshot: the log is truncated"));
     }
 }
 

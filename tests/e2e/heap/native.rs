@@ -1,6 +1,7 @@
 //! Snapshots of a C++ program of known shape.
 
 use std::fs;
+use std::process::Command;
 
 use super::{Census, census, columns, refusal, rows};
 use crate::support::Scratch;
@@ -140,11 +141,67 @@ fn a_damaged_snapshot_spoils_no_other() {
     let scratch = library();
     let path = scratch.path("a.er/main.2.snapshot");
     let whole = fs::read(&path).unwrap();
-    fs::write(&path, &whole[..whole.len() / 2]).unwrap();
+    let mut altered = whole.clone();
+    altered[whole.len() / 2] ^= 1;
+    fs::write(&path, altered).unwrap();
     assert!(refusal(&scratch, "-classes a.er").contains("cut or altered"));
     assert_eq!(census(&scratch, "-snapshot 1 -classes a.er")["Book"].0, 100);
-    fs::write(&path, &whole[..5]).unwrap();
-    assert!(scratch.ok("display heap -classes a.er").stderr.contains("a snapshot is left out"));
+    fs::write(&path, &whole[..whole.len() - 20]).unwrap();
+    assert!(scratch.ok("display heap -classes a.er").stderr.contains("only whole snapshots are shown"));
+    assert_eq!(columns(&scratch, "-snapshots a.er", "trigger"), ["before"]);
+    fs::write(&path, whole).unwrap();
+    scratch.ok("rm a.er/main.1.snapshot");
+    assert_eq!(columns(&scratch, "-snapshots a.er", "trigger"), ["after"]);
+}
+
+#[test]
+fn a_site_is_the_programs_own_line_and_namesakes_stay_apart() {
+    let scratch = Scratch::new();
+    scratch.copy("tests/e2e/heap/programs/sites.cpp");
+    for (folder, size) in [("x", 11), ("y", 22)] {
+        let source = format!(
+            "static void *init(void) {{ return __builtin_malloc({size}); }} void *{folder}(void) {{ return init(); }}"
+        );
+        scratch.ok(&format!(
+            "mkdir {folder}; echo '{source}' > {folder}/util.c; cc -g -c {folder}/util.c -o {folder}.o"
+        ));
+    }
+    scratch.ok("c++ -g sites.cpp x.o y.o -o sites && collect app -O a.er --snapshot exit ./sites");
+    let folder = format!("{}/", scratch.path("").canonicalize().unwrap().display());
+    let names = |view: &str| {
+        let rows = columns(&scratch, &format!("-allocated_under main -{view} a.er"), "bytes name");
+        rows[1..].iter().map(|row| row.replace(&folder, "")).collect::<Vec<_>>()
+    };
+    assert_eq!(
+        names("classes"),
+        [
+            "33 core::load at sites.cpp:9",
+            "22 init at y/util.c:1",
+            "11 init at x/util.c:1",
+            "8 make<long>() at sites.cpp:6",
+            "6 main at sites.cpp:16",
+            "4 make<int>() at sites.cpp:6",
+            "2 main at sites.cpp:15",
+        ]
+    );
+    assert_eq!(names("functions")[1..3], ["22 init at y/util.c", "11 init at x/util.c"]);
+}
+
+#[test]
+fn rusts_standard_library_is_no_site() {
+    let scratch = Scratch::new();
+    scratch.copy("tests/e2e/heap/programs/sites.rs");
+    for flags in ["-g", "-C strip=debuginfo"] {
+        // In the test's own environment, where the toolchain is found.
+        let mut rustc = Command::new("rustc");
+        rustc.args(flags.split(' ')).arg(scratch.path("sites.rs")).arg("-o").arg(scratch.path("sites"));
+        assert!(rustc.status().unwrap().success());
+        scratch.ok("collect app -O a.er --snapshot exit ./sites");
+        assert_eq!(
+            columns(&scratch, "-allocated_under sites::main -functions a.er", "objects name")[1..],
+            ["6 sites::main", "1 <sites::Label as core::clone::Clone>::clone"]
+        );
+    }
 }
 
 #[test]
