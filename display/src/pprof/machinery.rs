@@ -2,11 +2,12 @@
 //! the code that asked for it.
 
 use erprof_import_profiles::{Kind, is_allocator_library};
+use erprof_symbols::Function;
 
 use super::model::Model;
 use super::quantity::Family;
 use super::sites::Site;
-use crate::profile::{Key, NodeId, ROOT, Tree, TreeBuilder};
+use crate::profile::{Key, NodeId, Tree, TreeBuilder};
 
 /// Before the name of an allocator's entry point.
 const ALLOCATOR_PREFIXES: [&str; 8] =
@@ -15,22 +16,25 @@ const ALLOCATOR_ENTRIES: &str = "malloc calloc realloc reallocarray free cfree m
     valloc pvalloc mallocx rallocx xallocx dallocx sdallocx sdallocx_noflags malloc_default malloc_or_cpp_alloc \
     newImpl DoSampledAllocation simple_alloc::allocate __malloc_alloc_template::allocate \
     __start_google_malloc __stop_google_malloc __start_malloc_hook __stop_malloc_hook";
-const ALLOCATOR_STARTS: [&str; 6] =
-    ["operator new", "tc_new", "tc_delete", "tcmalloc::", "__builtin_new", "__builtin_vec_new"];
-/// Rust's allocator is mostly inlined, and its callers in `RawVec` serve every vector alike.
-const RUST_ALLOCATOR_STARTS: [&str; 11] = [
-    "alloc::alloc::",
-    "<alloc::alloc::",
-    "alloc::raw_vec::",
-    "<alloc::raw_vec::",
-    "std::sys::alloc::",
-    "<std::alloc::",
+const ALLOCATOR_STARTS: [&str; 10] = [
+    "operator new",
+    "tc_new",
+    "tc_delete",
+    "tcmalloc::",
+    "__builtin_new",
+    "__builtin_vec_new",
     "__rust_alloc",
     "__rust_realloc",
-    "__rustc::",
-    "__rdl_",
+    "__rustc::__rust_",
     "<tikv_jemallocator::",
 ];
+/// Rust's collections allocate through many layers, any of which may be the last one not inlined.
+const RUST_LIBRARY_PATHS: &str = "alloc::alloc:: alloc::raw_vec:: alloc::vec:: alloc::string:: alloc::boxed:: \
+    alloc::sync:: alloc::rc:: alloc::collections:: alloc::fmt:: alloc::slice:: alloc::str:: alloc::borrow:: \
+    core::fmt:: core::iter:: std::alloc:: std::sys:: std::collections:: hashbrown::";
+/// With line tables alone, inlined functions have no paths, and only their files tell.
+const RUST_LIBRARY_FOLDERS: [&str; 4] =
+    ["library/alloc/src/", "library/core/src/", "library/std/src/", "/hashbrown-"];
 const LOCK_FUNCTIONS: &str = "base::RecordLockProfileData base::SubmitMutexProfileData base::SubmitSpinLockProfileData \
     Mutex::Unlock Mutex::UnlockSlow Mutex::ReaderUnlock MutexLock::~MutexLock \
     SpinLock::Unlock SpinLock::SlowUnlock SpinLockHolder::~SpinLockHolder";
@@ -44,7 +48,7 @@ fn is_allocator(name: &str) -> bool {
     let name = name.trim_start_matches("(anonymous namespace)::");
     let entry = ALLOCATOR_PREFIXES.iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(name);
     is_among(entry, ALLOCATOR_ENTRIES)
-        || ALLOCATOR_STARTS.iter().chain(&RUST_ALLOCATOR_STARTS).any(|start| name.starts_with(start))
+        || ALLOCATOR_STARTS.iter().any(|start| name.starts_with(start))
         || name.contains("TCMalloc")
 }
 
@@ -55,44 +59,65 @@ fn is_go_runtime(name: &str) -> bool {
     name.strip_prefix("runtime.").is_some_and(|rest| !calls_back(rest))
 }
 
+fn is_rust_library(function: &Function) -> bool {
+    match &function.source {
+        Some(file) => {
+            file.ends_with(".rs") && RUST_LIBRARY_FOLDERS.iter().any(|folder| file.contains(folder))
+        }
+        None => {
+            let name = function.short_name.trim_start_matches('<');
+            name.contains("__rdl_") || RUST_LIBRARY_PATHS.split(' ').any(|path| name.starts_with(path))
+        }
+    }
+}
+
+/// What becomes of a site.
 #[derive(Clone, Copy)]
-enum Role {
-    Program,
-    /// It goes, and what it calls stays.
-    Passage,
-    /// It goes with all that it calls. If it was inlined, this site is what remains of its own.
-    Machinery(Option<Key>),
+struct Role {
+    /// What is left of it in a stack: all, the levels that call the machinery, or nothing.
+    remains: Option<Key>,
+    /// The part of that on which a value may land.
+    landing: Option<Key>,
+    /// Whether all that it calls goes too.
+    is_last: bool,
 }
 
 /// How far down a stack has got.
-#[derive(Clone, Copy, PartialEq)]
-enum Stage {
-    /// Machinery stays here, since there is no caller to charge.
-    BeforeProgram,
-    InProgram,
-    Ended,
+#[derive(Clone, Copy, Default)]
+struct Descent {
+    stack: NodeId,
+    /// Where a value lands. Until there is such a place, machinery stays, for want of a caller to charge.
+    landing: Option<NodeId>,
+    has_ended: bool,
 }
 
 fn role(model: &mut Model, key: Key, hides_go_runtime: bool, hides_signals: bool) -> Role {
     let (site, functions) = (&model.sites.all()[key], &model.analysis.code().functions);
-    let mut names = site.levels.iter().map(|level| functions[level.function].body.short_name.as_str());
-    let name = names.clone().next().filter(|_| !site.levels[0].is_inlined).unwrap_or_default();
+    let bodies = site.levels.iter().map(|level| &functions[level.function].body);
+    let name =
+        bodies.clone().next().filter(|_| !site.levels[0].is_inlined).map_or("", |body| &body.short_name);
     let object = site.object.map_or("", |object| model.analysis.dataset.objects[object].record.name());
+    let gone = |is_last| Role { remains: None, landing: None, is_last };
     match model.quantity.family {
-        Family::Other if hides_signals && is_among(name, SIGNAL_FUNCTIONS) => Role::Passage,
-        Family::Contention if is_among(name, LOCK_FUNCTIONS) => Role::Machinery(None),
-        Family::Heap if is_allocator_library(object) || hides_go_runtime && is_go_runtime(name) => {
-            Role::Machinery(None)
+        Family::Other if hides_signals && is_among(name, SIGNAL_FUNCTIONS) => gone(false),
+        Family::Contention if is_among(name, LOCK_FUNCTIONS) => gone(true),
+        Family::Heap if is_allocator_library(object) || hides_go_runtime && is_go_runtime(name) => gone(true),
+        Family::Heap if !site.levels.is_empty() => {
+            let remaining = bodies.clone().take_while(|body| !is_allocator(&body.short_name));
+            let own = remaining
+                .clone()
+                .zip(1..)
+                .filter(|(body, _)| !is_rust_library(body))
+                .last()
+                .map_or(0, |(_, depth)| depth);
+            let (remaining, site) = (remaining.count(), site.clone());
+            let mut outer = |depth: usize| {
+                let part = Site { levels: site.levels[..depth].to_vec(), ..site };
+                (depth > 0).then(|| model.sites.add(part, model.sites.address(key)))
+            };
+            Role { remains: outer(remaining), landing: outer(own), is_last: remaining < site.levels.len() }
         }
-        Family::Heap => match names.position(is_allocator) {
-            None => Role::Program,
-            Some(0) => Role::Machinery(None),
-            Some(depth) => {
-                let remains = Site { levels: site.levels[..depth].to_vec(), ..site.clone() };
-                Role::Machinery(Some(model.sites.add(remains, model.sites.address(key))))
-            }
-        },
-        _ => Role::Program,
+        _ => Role { remains: Some(key), landing: Some(key), is_last: false },
     }
 }
 
@@ -102,16 +127,20 @@ pub fn strip(model: &mut Model, hides_signals: bool) -> (Tree, Vec<NodeId>) {
     let roles: Vec<_> =
         (0..model.sites.all().len()).map(|key| role(model, key, hides_go_runtime, hides_signals)).collect();
     let mut builder = TreeBuilder::default();
-    let images = model.tree.inherit((ROOT, Stage::BeforeProgram), |(caller, stage), node| {
+    let descents = model.tree.inherit(Descent::default(), |caller, node| {
         let key = model.tree.key(node);
-        match (roles[key], stage) {
-            (_, Stage::Ended) => (caller, stage),
-            (Role::Program, _) => (builder.call(caller, key), Stage::InProgram),
-            (Role::Machinery(Some(remains)), _) => (builder.call(caller, remains), Stage::Ended),
-            (_, Stage::BeforeProgram) => (builder.call(caller, key), stage),
-            (Role::Passage, _) => (caller, stage),
-            (Role::Machinery(None), _) => (caller, Stage::Ended),
+        let Role { remains, landing, is_last } = roles[key];
+        match remains {
+            _ if caller.has_ended => caller,
+            None if caller.landing.is_none() => Descent { stack: builder.call(caller.stack, key), ..caller },
+            None => Descent { has_ended: is_last, ..caller },
+            Some(remains) => {
+                let stack = builder.call(caller.stack, remains);
+                let landing = landing
+                    .map(|site| if site == remains { stack } else { builder.call(caller.stack, site) });
+                Descent { stack, landing: landing.or(caller.landing), has_ended: is_last }
+            }
         }
     });
-    (builder.finish(), images.into_iter().map(|(image, _)| image).collect())
+    (builder.finish(), descents.into_iter().map(|descent| descent.landing.unwrap_or(descent.stack)).collect())
 }

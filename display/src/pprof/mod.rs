@@ -82,7 +82,7 @@ fn obey(tool: &str, options: &Options) -> Result<()> {
         let takes_several = matches!(mode, Mode::Text | Mode::Collapsed);
         ensure!(threads.len() == 1 || takes_several, "this output is for one thread at a time");
         for thread in threads {
-            write(&subject.report(&namer, thread)?, &mode, tool, &mut out)?;
+            write(&subject.report(&namer, thread), &mode, tool, &mut out)?;
         }
     }
     Ok(out.flush()?)

@@ -14,6 +14,7 @@ use rustc_hash::FxHashMap;
 use super::options::Options;
 use super::quantity::Quantity;
 use super::sites::{Site, Sites};
+use super::stacks::copy_stack;
 use crate::analysis::Analysis;
 use crate::code::{Lines, SearchPath};
 use crate::load::{Dataset, Input, Location, Part};
@@ -123,7 +124,7 @@ impl Model {
             rows: Vec::new(),
             threads: BTreeMap::new(),
         };
-        let mut images = vec![None; analysis.dataset.tree.len()];
+        let mut images = vec![ROOT; analysis.dataset.tree.len()];
         for part in &analysis.dataset.parts {
             let first_row = builder.rows.len();
             let added = match &mut decoded[part.run as usize] {
@@ -220,7 +221,7 @@ impl Builder<'_> {
     }
 
     /// `images` remembers the stack here of each of the dataset's.
-    fn add_recorded(&mut self, part: &Part, images: &mut [Option<NodeId>]) -> Result<()> {
+    fn add_recorded(&mut self, part: &Part, images: &mut [NodeId]) -> Result<()> {
         let Quantity { metric, divisor, .. } = *self.quantity;
         let amount = |stream: usize, metric| {
             part.streams[stream].amounts.iter().find(|own| Some(own.0) == metric).map(|own| own.1)
@@ -242,7 +243,10 @@ impl Builder<'_> {
                 .map(|metric| amount(stream, metric).map_or(0., |amount| amount(&total) as f64));
             if value > 0. || count > 0. {
                 let viewed = self.analysis.dataset.images.of(part.node(total.stack), Default::default());
-                let stack = self.image(viewed, images);
+                let stack = copy_stack(&self.analysis.dataset.tree, viewed, images, |caller, location| {
+                    let site = self.location_site(location);
+                    self.tree.call(caller, site)
+                });
                 self.rows.push(Row { stack, thread, value, count });
             }
         }
@@ -273,16 +277,5 @@ impl Builder<'_> {
             .flatten()
             .map(|((stream, thread, _), total)| (stream, Some(thread), total))
             .collect())
-    }
-
-    fn image(&mut self, stack: NodeId, images: &mut [Option<NodeId>]) -> NodeId {
-        let tree = &self.analysis.dataset.tree;
-        let outwards = std::iter::successors(Some(stack), |&node| Some(tree.parent(node)));
-        let unknown: Vec<_> = outwards.take_while(|&node| node != ROOT && images[node].is_none()).collect();
-        for node in unknown.into_iter().rev() {
-            let site = self.location_site(tree.key(node));
-            images[node] = Some(self.tree.call(images[tree.parent(node)].unwrap_or(ROOT), site));
-        }
-        images[stack].unwrap_or(ROOT)
     }
 }

@@ -1,5 +1,7 @@
 //! What every output is made from: the stacks of one thread or of all, less the base, and pruned.
 
+use std::ops::Add;
+
 use anyhow::{Result, bail, ensure};
 
 use super::machinery;
@@ -9,7 +11,7 @@ use super::sites::Namer;
 use super::stacks::{Amount, Stacks};
 use crate::code::Function;
 use crate::graph::Label;
-use crate::profile::{NodeId, Tree};
+use crate::profile::{ROOT, Tree};
 use crate::pruning::{Pruning, Sifted};
 
 /// The most bits after the point, and in all.
@@ -19,14 +21,13 @@ const LISTED_THREADS: usize = 20;
 
 /// A model, ready for reports.
 pub struct Subject<'a> {
+    /// Its rows are in order of thread and stack.
     pub model: Model,
     pub options: &'a Options,
     /// The ticks in one of the quantity's units.
     scale: f64,
-    /// The tree without the machinery, and the image there of each of the model's stacks.
-    stripped: (Tree, Vec<NodeId>),
-    /// The positions of the model's rows, in order of thread.
-    order: Vec<usize>,
+    /// What is left of the model's stacks, without the machinery and pruned.
+    left: Sifted,
 }
 
 #[derive(Clone)]
@@ -50,10 +51,11 @@ impl<'a> Subject<'a> {
         ensure!(spare_bits >= 0., "the total of `{}` is too large to be true", model.quantity.measure.name);
         let has_fractions = model.rows.iter().any(|row| row.value.fract() != 0.);
         let scale = if has_fractions { spare_bits.min(FRACTION_BITS).exp2() } else { 1. };
-        let stripped = machinery::strip(&mut model, !options.no_auto_signal_frm);
-        let mut order: Vec<_> = (0..model.rows.len()).collect();
-        order.sort_by_key(|&row| model.rows[row].thread);
-        Ok(Self { model, options, scale, stripped, order })
+        let (stripped, images) = machinery::strip(&mut model, !options.no_auto_signal_frm);
+        let mut left = sift(&model, &stripped, &options.pruning)?;
+        left.images = images.into_iter().map(|image| left.images[image]).collect();
+        model.rows.sort_unstable_by_key(|row| (row.thread, row.stack));
+        Ok(Self { model, options, scale, left })
     }
 
     pub fn namer(&self) -> Namer<'_> {
@@ -87,25 +89,44 @@ impl<'a> Subject<'a> {
         Ok(chosen)
     }
 
-    pub fn report<'b>(&'b self, namer: &'b Namer<'b>, thread: Option<u32>) -> Result<Report<'b>> {
-        let Self { model, options, scale, stripped: (tree, images), order } = self;
-        let mut amounts = vec![Amount::default(); model.tree.len()];
-        let first = order.partition_point(|&row| model.rows[row].thread < thread);
-        for row in order[first..].iter().map(|&row| &model.rows[row]).take_while(|row| row.thread == thread) {
-            amounts[row.stack] +=
-                Amount { ticks: (row.value * scale).round() as i64, count: row.count as i64 };
+    /// Takes time for the thread's own stacks only, since there may be thousands of threads.
+    pub fn report<'b>(&'b self, namer: &'b Namer<'b>, thread: Option<u32>) -> Report<'b> {
+        let Self { model, options, scale, left } = self;
+        let rows = &model.rows[model.rows.partition_point(|row| row.thread < thread)..];
+        let rows = &rows[..rows.partition_point(|row| row.thread == thread)];
+        let (mut stacks, mut total) = (Stacks::default(), Amount::default());
+        let mut copies = vec![ROOT; left.tree.len()];
+        for rows in rows.chunk_by(|a, b| a.stack == b.stack) {
+            let amounts = rows
+                .iter()
+                .map(|row| Amount { ticks: (row.value * scale).round() as i64, count: row.count as i64 });
+            let amount = amounts.fold(Amount::default(), Add::add);
+            if amount.ticks >= 0 || !options.drop_negative {
+                total += amount;
+                if let Some(stack) = left.images[rows[0].stack] {
+                    stacks.add(&left.tree, stack, amount, &mut copies);
+                }
+            }
         }
-        if options.drop_negative {
-            amounts
-                .iter_mut()
-                .filter(|amount| amount.ticks < 0)
-                .for_each(|amount| *amount = Amount::default());
+        Report {
+            model,
+            options,
+            namer,
+            thread,
+            total,
+            stacks,
+            granularity: options.granularity(),
+            scale: *scale,
         }
-        let stacks = Stacks::moved(&amounts, tree.clone(), images.iter().copied().map(Some));
-        let granularity = options.granularity();
-        Report { model, options, namer, thread, total: stacks.total(), stacks, granularity, scale: *scale }
-            .pruned(&options.pruning)
     }
+}
+
+/// What some patterns leave of a tree of sites.
+fn sift(model: &Model, tree: &Tree, pruning: &Pruning) -> Result<Sifted> {
+    let (sieve, sites) = (pruning.compile()?, &model.sites);
+    let judge =
+        |site| sieve.judge(sites.address(site), sites.subjects(site, &model.analysis.code().functions));
+    Ok(sieve.sift(tree, &Vec::from_iter((0..sites.all().len()).map(judge))))
 }
 
 impl Report<'_> {
@@ -114,13 +135,7 @@ impl Report<'_> {
     }
 
     pub fn pruned(self, pruning: &Pruning) -> Result<Self> {
-        if *pruning == Pruning::default() {
-            return Ok(self);
-        }
-        let (sieve, sites) = (pruning.compile()?, &self.model.sites);
-        let judge = |site| sieve.judge(sites.address(site), sites.subjects(site, self.functions()));
-        let verdicts: Vec<_> = (0..sites.all().len()).map(judge).collect();
-        let Sifted { tree, images } = sieve.sift(&self.stacks.tree, &verdicts);
+        let Sifted { tree, images } = sift(self.model, &self.stacks.tree, pruning)?;
         Ok(Self { stacks: Stacks::moved(&self.stacks.amounts, tree, images), ..self })
     }
 

@@ -123,20 +123,29 @@ pub struct Namer<'a> {
     sites: &'a Sites,
     functions: &'a [Function],
     options: &'a Options,
-    /// For each short name of a real function: where its namesakes start, or else their long names.
-    namesakes: FxHashMap<&'a str, (FxHashSet<u64>, FxHashSet<&'a str>)>,
+    /// The short names of real functions that start at several addresses.
+    at_several_starts: FxHashSet<&'a str>,
+    /// Those that stand for several long names, where no start is known.
+    overloaded: FxHashSet<&'a str>,
 }
 
 impl<'a> Namer<'a> {
     pub fn new(sites: &'a Sites, functions: &'a [Function], options: &'a Options) -> Self {
-        let mut namer = Self { sites, functions, options, namesakes: FxHashMap::default() };
+        let (at_several_starts, overloaded) = Default::default();
+        let mut namer = Self { sites, functions, options, at_several_starts, overloaded };
+        let (mut starts, mut long_names) = (FxHashMap::default(), FxHashMap::default());
         let real =
             sites.all().iter().filter_map(|site| site.levels.first()).filter(|level| !level.is_inlined);
         for level in real {
-            let (starts, names) = namer.namesakes.entry(namer.plain_name(level)).or_default();
+            let (name, long_name) = (namer.plain_name(level), &functions[level.function].body.name);
             match level.start {
-                Some(start) => starts.insert(start),
-                None => names.insert(&functions[level.function].body.name),
+                Some(start) if *starts.entry(name).or_insert(start) != start => {
+                    namer.at_several_starts.insert(name)
+                }
+                None if *long_names.entry(name).or_insert(long_name) != long_name => {
+                    namer.overloaded.insert(name)
+                }
+                _ => continue,
             };
         }
         namer
@@ -149,19 +158,19 @@ impl<'a> Namer<'a> {
 
     /// Where a function starts, if only that tells it from another.
     pub fn telling_start(&self, level: &Level) -> Option<u64> {
-        level.start.filter(|_| {
-            self.namesakes.get(self.plain_name(level)).is_some_and(|(starts, _)| starts.len() > 1)
-        })
+        level.start.filter(|_| self.at_several_starts.contains(self.plain_name(level)))
     }
 
     /// The short name of a function, made unique; or a site's address.
     pub fn name(&self, site: Key, level: Option<&Level>) -> String {
         let Some(level) = level else { return self.sites.addresses[site].1.clone() };
         let name = self.plain_name(level);
-        let is_overloaded = self.namesakes.get(name).is_some_and(|(_, names)| names.len() > 1);
+
         match self.telling_start(level) {
             Some(start) => format!("{name}@{start:x}"),
-            None if is_overloaded && !level.is_inlined => self.functions[level.function].body.name.clone(),
+            None if self.overloaded.contains(name) && !level.is_inlined => {
+                self.functions[level.function].body.name.clone()
+            }
             None => name.to_owned(),
         }
     }

@@ -28,6 +28,21 @@ impl AddAssign for Amount {
     }
 }
 
+/// Builds a stack of `tree` elsewhere. `call` makes each frame that is still [`ROOT`] in `copies`.
+pub fn copy_stack(
+    tree: &Tree,
+    stack: NodeId,
+    copies: &mut [NodeId],
+    mut call: impl FnMut(NodeId, Key) -> NodeId,
+) -> NodeId {
+    let outwards = std::iter::successors(Some(stack), |&node| Some(tree.parent(node)));
+    let missing: Vec<_> = outwards.take_while(|&node| node != ROOT && copies[node] == ROOT).collect();
+    for node in missing.into_iter().rev() {
+        copies[node] = call(copies[tree.parent(node)], tree.key(node));
+    }
+    copies[stack]
+}
+
 /// What belongs to one key.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Sums {
@@ -44,7 +59,20 @@ pub struct Stacks {
     pub amounts: Vec<Amount>,
 }
 
+impl Default for Stacks {
+    fn default() -> Self {
+        Self { tree: Tree::default(), amounts: vec![Amount::default()] }
+    }
+}
+
 impl Stacks {
+    /// Adds a value on a stack of another tree. `copies` remembers the node here of each node there.
+    pub fn add(&mut self, other: &Tree, stack: NodeId, amount: Amount, copies: &mut [NodeId]) {
+        let copy = copy_stack(other, stack, copies, |caller, key| self.tree.push(caller, key));
+        self.amounts.resize(self.tree.len(), Amount::default());
+        self.amounts[copy] += amount;
+    }
+
     pub fn total(&self) -> Amount {
         self.amounts.iter().copied().fold(Amount::default(), Add::add)
     }

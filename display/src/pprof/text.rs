@@ -82,13 +82,15 @@ pub fn callgrind(report: &Report, out: &mut impl Write) -> Result<()> {
             // Readers know a function by its file, so lines from another cannot be given.
             let file = source.or(line.map(|(file, _)| file));
             let line = line.filter(|&(own, _)| Some(own) == file).map_or(0, |(_, line)| line);
-            (report.namer.name(site, level), file, line)
+            let objects = &report.model.analysis.dataset.objects;
+            let object = sites.all()[site].object.map(|object| objects[object].record.path.as_str());
+            (report.namer.name(site, level), file, object, line)
         })
     });
-    let site = |(function, file, line): (_, Option<&str>, _)| callgrind::Site {
+    let site = |(function, file, object, line): (_, Option<&str>, Option<&str>, _)| callgrind::Site {
         function,
         file: file.map(str::to_owned),
-        object: None,
+        object: object.map(str::to_owned),
         line,
     };
     let sites: Vec<_> = places.into_iter().map(site).collect();

@@ -10,7 +10,10 @@ use erprof_format::{
 use rustc_hash::FxHashMap;
 
 use self::streams::Stream;
-use crate::{Import, Profile, is_allocator_library};
+use crate::{Import, Kind, Profile, is_allocator_library};
+
+/// gperftools' timer fires at most once for each of the kernel's ticks.
+const USUAL_TICK_RATE: f64 = 250.;
 
 impl Import {
     /// An experiment with all of the profile, in whole numbers.
@@ -96,6 +99,13 @@ fn write_samples(
 ) {
     if profile.samples.iter().flat_map(|sample| &sample.values).any(|&value| value < 0.) {
         writer.notice("it has negative values, which only `display pprof` shows; here they count as 0");
+    }
+    let period =
+        profile.measures.iter().find_map(|measure| measure.quantum).filter(|_| profile.kind == Kind::Cpu);
+    if let Some(rate) = period.map(|period| 1e9 / period).filter(|&rate| rate > USUAL_TICK_RATE) {
+        writer.notice(&format!(
+            "its times are too low unless its kernel ticked {rate:.0} times a second, as its profiler assumed"
+        ));
     }
     let is_heap = profile.measures.iter().any(|measure| measure.name.starts_with("heap"));
     let is_allocator: Vec<bool> = (profile.places.iter().map(|place| profile.mapping_of(place)))

@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 
 use super::text::{self, attribute, hex, take_line};
 use super::{cpu, unsymbolized};
-use crate::{Level, Measure, Place, Profile, measure};
+use crate::{Kind, Level, Measure, Place, Profile, measure};
 
 const HEADING: &str = "--- symbol";
 const INLINED: &str = "--";
@@ -67,7 +67,9 @@ fn sections(mut rest: &[u8]) -> Result<Profile> {
         is_exact |= line == "#exact";
     }
     let mut profile = Profile { is_symbolized: true, program, ..body(rest)? };
-    if let Some(measure) = counted {
+    // pprof writes a period of 1 µs where it does not know it.
+    let lacks_period = profile.kind == Kind::Cpu && profile.measures[1].quantum == Some(1e3);
+    if let Some(measure) = counted.or_else(|| lacks_period.then(|| profile.measures[0].clone())) {
         profile.samples.iter_mut().for_each(|sample| {
             sample.values.truncate(1);
             sample.shares.clear();

@@ -12,9 +12,15 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode(bytes).0
 }
 
+/// The length of the first line with its end, which is LF, CRLF or CR.
+fn line_length(bytes: &[u8]) -> usize {
+    let end = memchr::memchr2(b'\n', b'\r', bytes);
+    end.map_or(bytes.len(), |end| end + 1 + usize::from(bytes[end..].starts_with(b"\r\n")))
+}
+
 /// Takes the first line off bytes that may go on as binary, and trims it.
 pub fn take_line<'a>(bytes: &mut &'a [u8]) -> &'a [u8] {
-    let (line, rest) = bytes.split_at(memchr::memchr(b'\n', bytes).map_or(bytes.len(), |end| end + 1));
+    let (line, rest) = bytes.split_at(line_length(bytes));
     *bytes = rest;
     line.trim_ascii()
 }
@@ -40,14 +46,14 @@ pub fn excerpt(text: &str) -> String {
 /// The trimmed lines of a text, less blank ones and `#` comments.
 #[derive(Clone)]
 pub struct Lines<'a> {
-    lines: std::str::SplitInclusive<'a, char>,
+    rest: &'a str,
     number: usize,
     current: &'a str,
 }
 
 impl<'a> Lines<'a> {
     pub fn new(text: &'a str) -> Self {
-        Self { lines: text.split_inclusive('\n'), number: 0, current: "" }
+        Self { rest: text, number: 0, current: "" }
     }
 
     pub fn peek(&self) -> Option<&'a str> {
@@ -64,7 +70,7 @@ impl<'a> Lines<'a> {
 
     /// Says that the last line was not what it should be.
     pub fn error(&self, expected: impl Display) -> Error {
-        if !self.current.ends_with('\n') {
+        if !self.current.ends_with(['\n', '\r']) {
             return anyhow!("it is truncated in line {}", self.number);
         }
         anyhow!("line {} is not {expected}: {}", self.number, excerpt(self.current))
@@ -75,14 +81,15 @@ impl<'a> Iterator for Lines<'a> {
     type Item = &'a str;
 
     fn next(&mut self) -> Option<&'a str> {
-        loop {
-            self.current = self.lines.next()?;
+        while !self.rest.is_empty() {
+            (self.current, self.rest) = self.rest.split_at(line_length(self.rest.as_bytes()));
             self.number += 1;
             let line = self.current.trim();
             if !line.is_empty() && !line.starts_with('#') {
                 return Some(line);
             }
         }
+        None
     }
 }
 

@@ -179,7 +179,7 @@ fn a_proto_keeps_its_inlines_units_signs_and_threads_and_drops_what_it_says() {
 
 #[test]
 fn a_dump_is_named_whichever_addresses_its_writer_moved() {
-    let named = ["main;leaf>operator--(int) samples=2 totalcpu=2000"];
+    let named = ["main;leaf>operator--(int) samples=2"];
     let table = |leaf: u64| format!("0x{leaf:x} leaf--operator--(int)\n0x20 main\n");
     assert_eq!(rows(symbolized(&table(0x10), [0x10, 0x21])), named, "pprof, from a server");
     assert_eq!(rows(symbolized(&table(0x10), [0x10, 0x20])), named, "pprof, from a file");
@@ -205,6 +205,7 @@ fn text_reads_the_same_however_it_was_saved() {
     ] {
         let variants = [
             clean.replace('\n', "\r\n"),
+            clean.replace('\n', "\r"),
             format!("\n{}", clean.replace('\n', " \n\n")),
             format!("\u{feff}{clean}"),
             clean.trim_end().to_owned(),

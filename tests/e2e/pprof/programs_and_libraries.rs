@@ -81,11 +81,13 @@ fn rust_s_allocations_are_charged_to_the_code_above_its_allocator() {
     }
     let scratch = Scratch::new();
     let source = "struct Pile; impl Default for Pile { #[inline(never)] fn default() -> Self { \
-        std::hint::black_box(Box::leak(Box::new([7u8; 100_000]))); Pile } } fn main() { Pile::default(); }";
+        std::hint::black_box(Vec::from_iter(std::iter::repeat_n(7u8, 100_000)).leak()); Pile } } fn main() { Pile::default(); }";
     scratch.write("pile.rs", source);
     // The compiler may be closed to an ordinary user.
-    let built =
-        std::process::Command::new("rustc").args(["-O", "pile.rs"]).current_dir(scratch.path("")).status();
+    let built = std::process::Command::new("rustc")
+        .args(["-Copt-level=1", "-Cdebuginfo=line-tables-only", "pile.rs"])
+        .current_dir(scratch.path(""))
+        .status();
     assert!(built.unwrap().success());
     let text =
         Text::of(&scratch, &format!("{TCMALLOC} ./pile && display pprof --show_bytes exact.0001.heap"));
