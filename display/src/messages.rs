@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::io::{Write, stderr};
 use std::process::ExitCode;
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 
 use anyhow::{Result, bail};
 use clap::error::ErrorKind;
@@ -35,6 +35,13 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     Cow::Owned(safe)
 }
 
+/// The name that begins each message, where the program was called by another than its own.
+pub static SPEAKER: OnceLock<String> = OnceLock::new();
+
+fn speaker() -> &'static str {
+    SPEAKER.get().map_or("display", String::as_str)
+}
+
 /// Prints one line.
 pub fn say(line: &str) {
     let _ = writeln!(stderr(), "{}", printable(line));
@@ -59,13 +66,13 @@ pub fn warn(text: &str) {
     let is_gathered =
         GATHERED.with_borrow_mut(|gathered| gathered.as_mut().map(|all| all.insert(text.into())));
     if is_gathered.is_none() && SAID.lock().is_ok_and(|mut said| said.insert(text.to_owned())) {
-        say(&format!("display: warning: {text}"));
+        say(&format!("{}: warning: {text}", speaker()));
     }
 }
 
 /// Prints an error with its causes.
 pub fn error(error: &anyhow::Error) {
-    say(&format!("display: {error:#}"));
+    say(&format!("{}: {error:#}", speaker()));
 }
 
 /// Prints the help or version that was asked for, or turns a usage error into one line.

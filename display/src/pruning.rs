@@ -63,12 +63,29 @@ pub struct Sieve {
 struct Rule {
     pattern: Pattern,
     may_be_address: bool,
+    /// Whether it may name a function as `display pprof` does a namesake: `name@start`.
+    may_have_start: bool,
+}
+
+impl Rule {
+    fn matches_name(&self, subject: &Subject) -> bool {
+        let spelled = |start| format!("{}@{start:x}", subject.short_name);
+        self.pattern.matches_text(subject.short_name)
+            || self.may_have_start
+                && subject.start.is_some_and(|start| self.pattern.matches_text(&spelled(start)))
+    }
+}
+
+/// A pattern of Perl's, in which a brace that begins no count stands for itself.
+pub fn pattern(text: &str) -> Result<Pattern> {
+    Pattern::partial(text).or_else(|error| Pattern::partial(&text.replace('{', "\\{")).map_err(|_| error))
 }
 
 /// One function at a frame, as patterns see it.
 #[derive(Clone, Copy)]
 pub struct Subject<'a> {
     pub short_name: &'a str,
+    pub start: Option<u64>,
     pub line: Option<(&'a str, u32)>,
     pub is_inlined: bool,
 }
@@ -95,7 +112,7 @@ impl Pruning {
             let Some(text) = text.as_ref().filter(|text| !text.is_empty()) else { return Ok(None) };
             let may_be_address =
                 text.split(|c: char| !c.is_ascii_hexdigit()).any(|run| run.len() >= ADDRESS_DIGITS);
-            Ok(Some(Rule { pattern: Pattern::partial(text)?, may_be_address }))
+            Ok(Some(Rule { pattern: pattern(text)?, may_be_address, may_have_start: text.contains('@') }))
         };
         Ok(Sieve {
             focus: rule(&self.focus)?,
@@ -126,6 +143,7 @@ impl Pruning {
             };
             let subjects = code.chain(index).iter().enumerate().map(|(depth, &function)| Subject {
                 short_name: &code.functions[function].body.short_name,
+                start: code.functions[function].body.code.as_ref().map(|code| code.start),
                 line: lines.as_ref().and_then(|lines| {
                     lines.chain(index)[depth]
                         .map(|line| (lines.files.values[line.file].as_str(), line.number))
@@ -152,9 +170,11 @@ impl Sieve {
     /// Judges a frame by its address, or 0, and its functions, outermost first.
     pub fn judge<'a>(&self, address: u64, subjects: impl Iterator<Item = Subject<'a>> + Clone) -> Verdict {
         let matches = |rule: &Rule| {
-            let is_match = |Subject { short_name, line, .. }| {
-                rule.pattern.matches_text(short_name)
-                    || line.is_some_and(|(file, line)| rule.pattern.matches_text(&format!("{file}:{line}")))
+            let is_match = |subject: Subject| {
+                rule.matches_name(&subject)
+                    || subject
+                        .line
+                        .is_some_and(|(file, line)| rule.pattern.matches_text(&format!("{file}:{line}")))
             };
             let spellings = || [format!("0x{address:016x}"), format!("{address:#x}")];
             subjects.clone().any(is_match)
@@ -163,7 +183,7 @@ impl Sieve {
                     && spellings().iter().any(|text| rule.pattern.matches_text(text))
         };
         let is_kept = subjects.clone().next().filter(|real| !real.is_inlined).map(|real| {
-            let matches = |rule: &Rule| rule.pattern.matches_text(real.short_name);
+            let matches = |rule: &Rule| rule.matches_name(&real);
             self.retain.as_ref().is_none_or(matches) && !self.exclude.as_ref().is_some_and(matches)
         });
         Verdict {

@@ -3,6 +3,7 @@
 //! [`decode`] turns the bytes of any of the formats into a [`Profile`]. An [`Import`] joins that to
 //! the binaries that were profiled, and writes it as an experiment that every report can read.
 
+pub mod allocator;
 mod convert;
 mod formats;
 mod locate;
@@ -12,6 +13,7 @@ mod profile;
 pub mod proto;
 mod remote;
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -20,7 +22,6 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use anyhow::{Context, Result, ensure};
 
 pub use formats::{MAX_BYTES, decode, inflate};
-pub use locate::is_allocator_library;
 use locate::{Located, Origin};
 pub use measure::Measure;
 pub use names::start_of;
@@ -42,8 +43,8 @@ pub struct Options {
     pub libraries: Vec<PathBuf>,
     /// Folders under which to look for mapped paths first.
     pub prefixes: Vec<PathBuf>,
-    /// Prefixes and `tool:path` entries that lead to `addr2line`, for another processor's binaries.
-    pub tools: Vec<String>,
+    /// A list of prefixes and `tool:path` entries that lead to `addr2line`, for another processor's binaries.
+    pub tools: Option<String>,
     /// Whether to leave in what looks like the profiler's signal frames.
     pub keeps_signal_frames: bool,
     /// Whether to prefer binaries to the names in a profile, for the sake of their instructions.
@@ -52,8 +53,20 @@ pub struct Options {
     pub seconds: Option<u64>,
     /// How long to wait for each of a server's answers.
     pub timeout: Option<Duration>,
-    /// Whether jeprof's folder for downloads comes before pprof's.
+    /// Whether jeprof's variables and folder come before pprof's.
     pub is_jeprof: bool,
+}
+
+impl Options {
+    /// The value of `PPROF_NAME` or `JEPROF_NAME`.
+    fn variable(&self, name: &str) -> Option<OsString> {
+        let mut tools = ["PPROF", "JEPROF"];
+        tools.rotate_left(self.is_jeprof.into());
+        tools
+            .iter()
+            .filter_map(|tool| std::env::var_os(format!("{tool}_{name}")))
+            .find(|value| !value.is_empty())
+    }
 }
 
 /// A profile, with the binaries that its addresses lie in.
@@ -101,8 +114,9 @@ impl Import {
         options: &Options,
     ) -> Result<Self> {
         let located = match origin {
-            Some(origin) => locate::binaries(&mut profile, origin, options)?,
-            None => Located::nowhere(&profile),
+            // Java's stacks hold ids, and no addresses.
+            Some(origin) if profile.kind != Kind::Java => locate::binaries(&mut profile, origin, options)?,
+            _ => Located::nowhere(&profile),
         };
         if profile.kind == Kind::Cpu && !profile.is_symbolized && !options.keeps_signal_frames {
             locate::drop_signal_frames(&mut profile, &located);

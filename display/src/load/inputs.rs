@@ -71,6 +71,10 @@ impl Opener<'_> {
             }
             own => return Ok(own?),
         };
+        ensure!(
+            !crate::heap::is_mono_log(path),
+            "{path:?} is a log of Mono's profiler; `display heap` reads its snapshots"
+        );
         // A pipe can be read only once, so only one importer may look at it.
         if (path.is_file() || path.is_dir())
             && let Some(experiment) = erprof_import_recordings::import(path)?

@@ -19,7 +19,7 @@ fn names(
 ) -> Result<Vec<Option<String>>> {
     let (decoded, experiment) = Decoded::new(Import::of_addresses(map, addresses, reading)?)?;
     let input = Input { path: experiment.path().to_owned(), experiments: vec![experiment] };
-    let model = Model::new(vec![(input, vec![Some(decoded)])], options, false)?;
+    let model = Model::new(vec![(input, vec![Some(decoded)])], options, reading, false)?;
     let name = |&site: &usize| {
         let body = &model.analysis.code().functions[model.sites.all()[site].levels.first()?.function].body;
         Some(if options.no_strip_temp { &body.name } else { &body.short_name }.clone())

@@ -1,7 +1,7 @@
 //! Takes out the frames of the allocator, the lock or the profiler itself, so that a value lands on
 //! the code that asked for it.
 
-use erprof_import_profiles::{Kind, is_allocator_library};
+use erprof_import_profiles::{Kind, allocator};
 use erprof_symbols::Function;
 
 use super::model::Model;
@@ -9,25 +9,6 @@ use super::quantity::Family;
 use super::sites::Site;
 use crate::profile::{Key, NodeId, Tree, TreeBuilder};
 
-/// Before the name of an allocator's entry point.
-const ALLOCATOR_PREFIXES: [&str; 8] =
-    ["tc_", "malloc_zone_", "__libc_", "_rjem_", "je_", "do_", "__builtin_vec_", "__builtin_"];
-const ALLOCATOR_ENTRIES: &str = "malloc calloc realloc reallocarray free cfree memalign posix_memalign aligned_alloc \
-    valloc pvalloc mallocx rallocx xallocx dallocx sdallocx sdallocx_noflags malloc_default malloc_or_cpp_alloc \
-    newImpl DoSampledAllocation simple_alloc::allocate __malloc_alloc_template::allocate \
-    __start_google_malloc __stop_google_malloc __start_malloc_hook __stop_malloc_hook";
-const ALLOCATOR_STARTS: [&str; 10] = [
-    "operator new",
-    "tc_new",
-    "tc_delete",
-    "tcmalloc::",
-    "__builtin_new",
-    "__builtin_vec_new",
-    "__rust_alloc",
-    "__rust_realloc",
-    "__rustc::__rust_",
-    "<tikv_jemallocator::",
-];
 /// Rust's collections allocate through many layers, any of which may be the last one not inlined.
 const RUST_LIBRARY_PATHS: &str = "alloc::alloc:: alloc::raw_vec:: alloc::vec:: alloc::string:: alloc::boxed:: \
     alloc::sync:: alloc::rc:: alloc::collections:: alloc::fmt:: alloc::slice:: alloc::str:: alloc::borrow:: \
@@ -42,14 +23,6 @@ const SIGNAL_FUNCTIONS: &str = "ProfileData::Add ProfileData::prof_handler CpuPr
 
 fn is_among(name: &str, names: &str) -> bool {
     names.split(' ').any(|own| own == name)
-}
-
-fn is_allocator(name: &str) -> bool {
-    let name = name.trim_start_matches("(anonymous namespace)::");
-    let entry = ALLOCATOR_PREFIXES.iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(name);
-    is_among(entry, ALLOCATOR_ENTRIES)
-        || ALLOCATOR_STARTS.iter().any(|start| name.starts_with(start))
-        || name.contains("TCMalloc")
 }
 
 /// Go's runtime allocates on behalf of its caller, except where it calls the program back.
@@ -101,9 +74,12 @@ fn role(model: &mut Model, key: Key, hides_go_runtime: bool, hides_signals: bool
     match model.quantity.family {
         Family::Other if hides_signals && is_among(name, SIGNAL_FUNCTIONS) => gone(false),
         Family::Contention if is_among(name, LOCK_FUNCTIONS) => gone(true),
-        Family::Heap if is_allocator_library(object) || hides_go_runtime && is_go_runtime(name) => gone(true),
+        Family::Heap if allocator::is_library(object) || hides_go_runtime && is_go_runtime(name) => {
+            gone(true)
+        }
         Family::Heap if !site.levels.is_empty() => {
-            let remaining = bodies.clone().take_while(|body| !is_allocator(&body.short_name));
+            let remaining =
+                bodies.clone().take_while(|body| !allocator::is_function(&body.name, &body.short_name));
             let own = remaining
                 .clone()
                 .zip(1..)

@@ -5,6 +5,7 @@
 
 mod addresses;
 mod drawing;
+mod growth;
 mod listing;
 mod machinery;
 mod model;
@@ -33,7 +34,7 @@ use self::listing::Routines;
 use self::model::Model;
 use self::options::{Granularity, Mode, Options};
 use self::report::{Report, Subject};
-use crate::messages::{self, printable, say};
+use crate::messages::{self, printable, warn};
 use crate::output;
 
 /// `name` is what the user called it. Like pprof, it fails with status 1.
@@ -42,14 +43,15 @@ pub fn describe(tool: clap::Command) -> clap::Command {
 }
 
 pub fn run(name: &str, arguments: Vec<OsString>) -> Result<ExitCode> {
+    messages::SPEAKER.get_or_init(|| name.to_owned());
     let tool = if name == "jeprof" { name } else { "pprof" };
-    let outcome = match Options::read(arguments) {
+    let outcome = match Options::read(name, arguments) {
         Ok(options) => obey(tool, &options).map(|()| ExitCode::SUCCESS),
         Err(usage) => messages::usage(&usage),
     };
     match outcome {
         Err(error) if !crate::is_closed_pipe(&error) => {
-            say(&format!("{name}: {error:#}"));
+            messages::error(&error);
             Ok(ExitCode::FAILURE)
         }
         outcome => outcome,
@@ -75,7 +77,7 @@ fn obey(tool: &str, options: &Options) -> Result<()> {
         let is_by_function = matches!(mode, Mode::Text | Mode::Graph(_) | Mode::Collapsed)
             && options.granularity() == Granularity::Functions;
         let needs_lines = !is_by_function || options.stacks || options.pruning.reads_lines();
-        let model = Model::new(model::open(&paths, &reading)?, options, needs_lines)?;
+        let model = Model::new(model::open(&paths, &reading)?, options, &reading, needs_lines)?;
         // The process is about to end, which frees the tables faster than dropping them does.
         let subject = ManuallyDrop::new(Subject::new(model, options)?);
         let (namer, threads) = (subject.namer(), subject.threads()?);
@@ -101,40 +103,35 @@ fn reading_options(
     program: Option<&PathBuf>,
     mode: &Mode,
 ) -> profiles::Options {
-    let is_jeprof = tool == "jeprof";
-    let mut variables = ["PPROF_TOOLS", "JEPROF_TOOLS"];
-    variables.rotate_left(is_jeprof.into());
-    let tools =
-        options.tools.clone().or_else(|| variables.into_iter().find_map(|name| std::env::var(name).ok()));
     profiles::Options {
         program: program.cloned(),
         libraries: options.add_lib.clone(),
         prefixes: options.lib_prefix.iter().filter(|prefix| !prefix.is_empty()).map(PathBuf::from).collect(),
-        tools: tools
-            .iter()
-            .flat_map(|list| list.split(','))
-            .filter(|entry| !entry.is_empty())
-            .map(str::to_owned)
-            .collect(),
+        tools: options.tools.clone(),
         keeps_signal_frames: options.no_auto_signal_frm,
         wants_code: matches!(mode, Mode::Disasm(_)) || *mode == Mode::Interactive && program.is_some(),
         seconds: options.seconds,
         timeout: options.timeout.map(|seconds| Duration::from_secs(seconds.into())),
-        is_jeprof,
+        is_jeprof: tool == "jeprof",
     }
 }
 
 fn write(report: &Report, mode: &Mode, tool: &str, out: &mut impl Write) -> Result<()> {
+    if report.total.ticks != 0 && report.stacks.valued().next().is_none() && !matches!(mode, Mode::Graph(_)) {
+        warn("the patterns leave no stack");
+    }
     match mode {
         Mode::Text => {
+            let mut rows = Vec::new();
+            text::rows(report, report.options.cum, usize::MAX, &mut rows)?;
             // The leak checker expects no output from a profile without leaks.
-            if report.total.ticks != 0 {
+            if report.total.ticks != 0 || !rows.is_empty() {
                 writeln!(out, "{}", printable(&report.heading()))?;
             }
             if report.options.stacks {
                 text::stacks(report, out)?;
             }
-            text::rows(report, report.options.cum, usize::MAX, out)
+            Ok(out.write_all(&rows)?)
         }
         Mode::List(pattern) => listing::write_source(&Routines::matching(report, pattern)?, out),
         Mode::Disasm(pattern) => listing::write_disassembly(&Routines::matching(report, pattern)?, out),

@@ -18,6 +18,7 @@ use super::stacks::copy_stack;
 use crate::analysis::Analysis;
 use crate::code::{Lines, SearchPath};
 use crate::load::{Dataset, Input, Location, Part};
+use crate::messages::warn;
 use crate::profile::{Key, NodeId, ROOT, Tree, TreeBuilder};
 
 /// Inputs are opened so many at a time, so that servers profile during the same seconds.
@@ -102,13 +103,38 @@ pub fn open(paths: &[&Path], options: &profiles::Options) -> Result<Vec<Opened>>
     paths.chunks(OPENED_TOGETHER).flat_map(together).collect()
 }
 
+/// Experiments know their binaries, so the command line only tells where else to look for them.
+fn search_path(dataset: &Dataset, reading: &profiles::Options, has_only_experiments: bool) -> SearchPath {
+    let is_mapped =
+        |program: &Path| dataset.objects.iter().any(|object| program.ends_with(object.record.name()));
+    if let Some(program) =
+        reading.program.as_ref().filter(|program| has_only_experiments && !is_mapped(program))
+    {
+        warn(&format!("{} is the wrong program, and is not used: no experiment ran it", program.display()));
+    }
+    let beside = reading.program.iter().chain(&reading.libraries).filter_map(|file| file.parent());
+    let folders = beside.chain(reading.prefixes.iter().map(AsRef::as_ref));
+    let mut search = SearchPath::default();
+    search
+        .folders
+        .extend(folders.map(|folder| folder.display().to_string()).filter(|folder| !folder.is_empty()));
+    search
+}
+
 impl Model {
     /// With `--base`, that is the last input.
-    pub fn new(inputs: Vec<Opened>, options: &Options, needs_lines: bool) -> Result<Self> {
+    pub fn new(
+        inputs: Vec<Opened>,
+        options: &Options,
+        reading: &profiles::Options,
+        needs_lines: bool,
+    ) -> Result<Self> {
         let base = options.base.as_ref().map(|_| inputs.len() - 1);
         let (inputs, decoded): (Vec<_>, Vec<_>) = inputs.into_iter().unzip();
         let mut decoded: Vec<_> = decoded.into_iter().flatten().collect();
-        let analysis = Analysis::new(Dataset::load(inputs)?, SearchPath::default());
+        let dataset = Dataset::load(inputs)?;
+        let search = search_path(&dataset, reading, decoded.iter().all(Option::is_none));
+        let analysis = Analysis::new(dataset, search);
         let profiles: Vec<_> =
             decoded.iter().map(|own| own.as_ref().map(|own| &own.import.profile)).collect();
         let quantity = Quantity::choose(options, &analysis.dataset.schema, &profiles)?;

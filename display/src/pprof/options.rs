@@ -4,15 +4,16 @@ use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::PathBuf;
 
-use clap::{ArgGroup, CommandFactory, Parser};
+use clap::{ArgGroup, CommandFactory, FromArgMatches, Parser};
 
 use crate::graph::Limits;
 use crate::pruning::Pruning;
 
-const USAGE: &str = "\
-display pprof [OPTIONS] [PROGRAM] PROFILE...
-       display pprof [OPTIONS] [PROGRAM] HOST:PORT[/pprof/SERVICE]...
-       display pprof --symbols PROGRAM < MAP_AND_ADDRESSES";
+const FORMS: [&str; 3] = [
+    "[OPTIONS] [PROGRAM] PROFILE...",
+    "[OPTIONS] [PROGRAM] HOST:PORT[/pprof/SERVICE]...",
+    "--symbols PROGRAM < MAP_AND_ADDRESSES",
+];
 
 const ENVIRONMENT: &str = "\
 Environment:
@@ -22,7 +23,7 @@ Environment:
 
 /// Reports on profiles, with the options and the layouts of pprof and jeprof.
 #[derive(Parser)]
-#[command(name = "erprof", version, no_binary_name = true, override_usage = USAGE, after_help = ENVIRONMENT)]
+#[command(name = "erprof", version, no_binary_name = true, after_help = ENVIRONMENT)]
 #[command(infer_long_args = true, args_override_self = true)]
 #[command(groups = ["mode", "granularity", "quantity"].map(ArgGroup::new))]
 pub struct Options {
@@ -128,7 +129,7 @@ pub struct Options {
     /// The mean time of a wait
     #[arg(long = "mean_delay", group = "quantity", help_heading = "Values")]
     pub mean_delay: bool,
-    /// Any other metric or sample type, by name
+    /// Any other metric or sample type, by name or by its position from 0
     #[arg(long = "sample_index", group = "quantity", help_heading = "Values", value_name = "METRIC")]
     pub sample_index: Option<String>,
     /// Show bytes, not megabytes
@@ -224,8 +225,11 @@ fn chosen<T, const N: usize>(choices: [(bool, T); N]) -> Option<T> {
 }
 
 impl Options {
-    pub fn read(arguments: Vec<OsString>) -> Result<Self, clap::Error> {
-        Self::try_parse_from(respelled(arguments))
+    pub fn read(name: &str, arguments: Vec<OsString>) -> Result<Self, clap::Error> {
+        let usage = FORMS.map(|form| format!("{name} {form}")).join("\n       ");
+        Self::from_arg_matches(
+            &Self::command().override_usage(usage).try_get_matches_from(respelled(arguments))?,
+        )
     }
 
     pub fn mode(&self) -> Option<Mode> {

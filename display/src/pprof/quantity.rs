@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail, ensure};
 use erprof_format::Unit;
-use erprof_import_profiles::{Measure, Profile, proto};
+use erprof_import_profiles::{Kind, Measure, Profile, proto};
 
 use super::options::Options;
 use crate::messages::warn;
@@ -52,9 +52,16 @@ impl Quantity {
             (options.contentions, "contentions", &["syncn"]),
             (options.mean_delay, "mean_delay", &["sync"]),
         ];
+        let is_jemalloc = profiles
+            .iter()
+            .flatten()
+            .any(|profile| profile.kind == Kind::Heap && !profile.threads.is_empty());
         let metric = match (asked.into_iter().find(|asked| asked.0), &options.sample_index) {
-            (Some((_, option, names)), _) => of_option(option, names, schema)?,
+            (Some((_, option, names)), _) => of_option(option, names, schema, is_jemalloc)?,
             (_, Some(name)) => {
+                let first = profiles.first().copied().flatten();
+                let numbered = name.parse().ok().and_then(|position: usize| first?.measures.get(position));
+                let name = numbered.map_or(name, |measure| &measure.name);
                 let by_type =
                     schema.metrics.iter().position(|metric| proto::type_of_metric(&metric.name) == name);
                 Some(by_type.map_or_else(|| schema.summable(name), Ok)?)
@@ -62,7 +69,7 @@ impl Quantity {
             _ => None,
         };
         let divisor =
-            metric.filter(|_| options.mean_delay).map(|_| of_option("mean_delay", &["syncn"], schema));
+            metric.filter(|_| options.mean_delay).map(|_| of_option("mean_delay", &["syncn"], schema, false));
         let metric = metric.unwrap_or_else(|| usual(schema, profiles));
         let name = schema.metrics[metric].name.clone();
         Ok(Self {
@@ -85,19 +92,20 @@ impl Quantity {
         }
     }
 
-    pub fn unit(&self) -> &'static str {
+    pub fn unit(&self) -> &str {
         match self.measure.unit {
             Unit::Nanoseconds => "seconds",
             Unit::Bytes if self.shows_bytes => "B",
             Unit::Bytes => "MB",
             Unit::Count if self.family == Family::Heap => "objects",
+            Unit::Count if self.measure.name.ends_with("samples") => &self.measure.name,
             Unit::Count => "samples",
         }
     }
 }
 
 /// The metric that an option asks for. Scripts pass the options for one kind of profile to all.
-fn of_option(option: &str, names: &[&str], schema: &Schema) -> Result<Option<usize>> {
+fn of_option(option: &str, names: &[&str], schema: &Schema, is_jemalloc: bool) -> Result<Option<usize>> {
     if let Some(metric) = names.iter().find_map(|name| schema.position(name)) {
         return Ok(Some(metric));
     }
@@ -105,8 +113,7 @@ fn of_option(option: &str, names: &[&str], schema: &Schema) -> Result<Option<usi
         warn(&format!("--{option} is for another kind of profile, and is ignored"));
         return Ok(None);
     }
-    let advice =
-        if option.starts_with("alloc") { "; jemalloc counts them only with prof_accum:true" } else { "" };
+    let advice = if is_jemalloc { "; jemalloc counts them only with prof_accum:true" } else { "" };
     bail!("the profile has no values for --{option}{advice}")
 }
 
@@ -118,14 +125,18 @@ fn usual(schema: &Schema, profiles: &[Option<&Profile>]) -> usize {
     };
     let preferred = preferred.unwrap_or(0);
     let period = |profile: &Option<&Profile>| {
-        let find = |name| profile.as_ref()?.measures.iter().find(|measure| measure.name == name);
-        find("samples").and(find("totalcpu")).map(|cpu| cpu.quantum)
+        let total = |name| {
+            let column = profile.as_ref()?.measures.iter().position(|measure| measure.name == name)?;
+            Some(profile.as_ref()?.samples.iter().map(|sample| sample.values[column].abs()).sum::<f64>())
+        };
+        Some((total("totalcpu")? / total("samples")?.max(1.)).round())
     };
     let (Some(cpu), Some(samples)) = (schema.position("totalcpu"), schema.position("samples")) else {
         return preferred;
     };
-    let is_even =
-        profiles.iter().all(|profile| period(profile).is_some() && period(profile) == period(&profiles[0]));
+    let periods: Option<Vec<f64>> =
+        profiles.iter().map(period).filter(|&period| period != Some(0.)).collect();
+    let is_even = periods.is_some_and(|periods| periods.windows(2).all(|pair| pair[0] == pair[1]));
     match preferred {
         _ if preferred != cpu && preferred != samples => preferred,
         _ if is_even => samples,

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use anyhow::{Result, ensure};
 use erprof_import_profiles::dump::{self, Table};
-use erprof_import_profiles::{Function, Level, is_allocator_library};
+use erprof_import_profiles::{Function, Level, allocator};
 use rustc_hash::FxHashSet;
 
 use super::model::Decoded;
@@ -37,7 +37,7 @@ fn levels(report: &Report, site: Key) -> Option<Vec<Level>> {
     let sites = &report.model.sites;
     let object = sites.all()[site].object.map(|object| &report.model.analysis.dataset.objects[object]);
     let is_allocator = report.model.quantity.family == Family::Heap
-        && object.is_some_and(|object| is_allocator_library(object.record.name()));
+        && object.is_some_and(|object| allocator::is_library(object.record.name()));
     let level = |level: &super::sites::Level| {
         let body = &report.functions()[level.function].body;
         // pprof and jeprof know an allocator's frames only by name, and a stripped one's have none.

@@ -4,14 +4,14 @@ use std::ops::Add;
 
 use anyhow::{Result, bail, ensure};
 
-use super::machinery;
-use super::model::Model;
+use super::model::{Model, Row};
 use super::options::{Granularity, Options};
 use super::sites::Namer;
 use super::stacks::{Amount, Stacks};
+use super::{growth, machinery};
 use crate::code::Function;
 use crate::graph::Label;
-use crate::profile::{ROOT, Tree};
+use crate::profile::{NodeId, ROOT, Tree};
 use crate::pruning::{Pruning, Sifted};
 
 /// The most bits after the point, and in all.
@@ -21,13 +21,15 @@ const LISTED_THREADS: usize = 20;
 
 /// A model, ready for reports.
 pub struct Subject<'a> {
-    /// Its rows are in order of thread and stack.
+    /// Its rows are in order of thread, group and stack.
     pub model: Model,
     pub options: &'a Options,
     /// The ticks in one of the quantity's units.
     scale: f64,
     /// What is left of the model's stacks, without the machinery and pruned.
     left: Sifted,
+    /// For each of the model's stacks, a number that it shares with those that it is set against.
+    groups: Vec<NodeId>,
 }
 
 #[derive(Clone)]
@@ -53,9 +55,15 @@ impl<'a> Subject<'a> {
         let scale = if has_fractions { spare_bits.min(FRACTION_BITS).exp2() } else { 1. };
         let (stripped, images) = machinery::strip(&mut model, !options.no_auto_signal_frm);
         let mut left = sift(&model, &stripped, &options.pruning)?;
+        let groups = if options.drop_negative && options.base.is_some() {
+            let counterparts = growth::counterparts(&model, &stripped);
+            images.iter().map(|&image| counterparts[image]).collect()
+        } else {
+            Vec::from_iter(0..images.len())
+        };
         left.images = images.into_iter().map(|image| left.images[image]).collect();
-        model.rows.sort_unstable_by_key(|row| (row.thread, row.stack));
-        Ok(Self { model, options, scale, left })
+        model.rows.sort_unstable_by_key(|row| (row.thread, groups[row.stack], row.stack));
+        Ok(Self { model, options, scale, left, groups })
     }
 
     pub fn namer(&self) -> Namer<'_> {
@@ -91,19 +99,23 @@ impl<'a> Subject<'a> {
 
     /// Takes time for the thread's own stacks only, since there may be thousands of threads.
     pub fn report<'b>(&'b self, namer: &'b Namer<'b>, thread: Option<u32>) -> Report<'b> {
-        let Self { model, options, scale, left } = self;
+        let Self { model, options, scale, left, groups } = self;
         let rows = &model.rows[model.rows.partition_point(|row| row.thread < thread)..];
         let rows = &rows[..rows.partition_point(|row| row.thread == thread)];
         let (mut stacks, mut total) = (Stacks::default(), Amount::default());
         let mut copies = vec![ROOT; left.tree.len()];
-        for rows in rows.chunk_by(|a, b| a.stack == b.stack) {
-            let amounts = rows
-                .iter()
-                .map(|row| Amount { ticks: (row.value * scale).round() as i64, count: row.count as i64 });
-            let amount = amounts.fold(Amount::default(), Add::add);
-            if amount.ticks >= 0 || !options.drop_negative {
+        let amount =
+            |row: &Row| Amount { ticks: (row.value * scale).round() as i64, count: row.count as i64 };
+        for group in rows.chunk_by(|a, b| groups[a.stack] == groups[b.stack]) {
+            let summed =
+                |rows: &[Row]| (rows[0].stack, rows.iter().map(amount).fold(Amount::default(), Add::add));
+            let mut amounts: Vec<_> = group.chunk_by(|a, b| a.stack == b.stack).map(summed).collect();
+            if options.drop_negative {
+                growth::settle(&mut amounts);
+            }
+            for (stack, amount) in amounts {
                 total += amount;
-                if let Some(stack) = left.images[rows[0].stack] {
+                if let Some(stack) = left.images[stack] {
                     stacks.add(&left.tree, stack, amount, &mut copies);
                 }
             }
@@ -167,7 +179,7 @@ impl Report<'_> {
         if amount.ticks == 0 { ".".into() } else { self.format(amount) }
     }
 
-    pub fn unit(&self) -> &'static str {
+    pub fn unit(&self) -> &str {
         self.model.quantity.unit()
     }
 
@@ -181,13 +193,13 @@ impl Report<'_> {
     }
 }
 
-/// A share of the sums, also where means are shown.
+/// A share of the sums, also where means are shown. A gain is positive even if the whole is a loss.
 pub fn percent(part: Amount, whole: Amount) -> String {
     match (part.ticks.signum(), whole.ticks) {
         (0, 0) => "nan".into(),
         (1, 0) => "+inf".into(),
         (_, 0) => "-inf".into(),
         (0, _) => "0.0%".into(),
-        _ => format!("{:.1}%", part.ticks as f64 * 100. / whole.ticks as f64),
+        _ => format!("{:.1}%", part.ticks as f64 * 100. / whole.ticks.abs() as f64),
     }
 }

@@ -112,6 +112,7 @@ impl Sites {
         self.levels(site).map(move |level| Subject {
             short_name: level
                 .map_or(&self.addresses[site].1, |level| &functions[level.function].body.short_name),
+            start: level.and_then(|level| level.start),
             line: level.and_then(|level| self.line(level)),
             is_inlined: level.is_some_and(|level| level.is_inlined),
         })
@@ -123,6 +124,8 @@ pub struct Namer<'a> {
     sites: &'a Sites,
     functions: &'a [Function],
     options: &'a Options,
+    /// Where functions start, for the inputs that have them by name alone.
+    starts: FxHashMap<FunctionId, u64>,
     /// The short names of real functions that start at several addresses.
     at_several_starts: FxHashSet<&'a str>,
     /// Those that stand for several long names, where no start is known.
@@ -132,13 +135,15 @@ pub struct Namer<'a> {
 impl<'a> Namer<'a> {
     pub fn new(sites: &'a Sites, functions: &'a [Function], options: &'a Options) -> Self {
         let (at_several_starts, overloaded) = Default::default();
-        let mut namer = Self { sites, functions, options, at_several_starts, overloaded };
+        let levels = sites.all().iter().flat_map(|site| &site.levels);
+        let starts = levels.filter_map(|level| Some((level.function, level.start?))).collect();
+        let mut namer = Self { sites, functions, options, starts, at_several_starts, overloaded };
         let (mut starts, mut long_names) = (FxHashMap::default(), FxHashMap::default());
         let real =
             sites.all().iter().filter_map(|site| site.levels.first()).filter(|level| !level.is_inlined);
         for level in real {
             let (name, long_name) = (namer.plain_name(level), &functions[level.function].body.name);
-            match level.start {
+            match namer.start(level) {
                 Some(start) if *starts.entry(name).or_insert(start) != start => {
                     namer.at_several_starts.insert(name)
                 }
@@ -156,9 +161,13 @@ impl<'a> Namer<'a> {
         if self.options.no_strip_temp { &body.name } else { &body.short_name }
     }
 
+    fn start(&self, level: &Level) -> Option<u64> {
+        level.start.or_else(|| self.starts.get(&level.function).copied().filter(|_| !level.is_inlined))
+    }
+
     /// Where a function starts, if only that tells it from another.
     pub fn telling_start(&self, level: &Level) -> Option<u64> {
-        level.start.filter(|_| self.at_several_starts.contains(self.plain_name(level)))
+        self.start(level).filter(|_| self.at_several_starts.contains(self.plain_name(level)))
     }
 
     /// The short name of a function, made unique; or a site's address.

@@ -24,7 +24,11 @@ pub fn rows(report: &Report, by_cumulative: bool, limit: usize, out: &mut impl W
         })
         .collect();
     rows.sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then_with(|| a.1.cmp(&b.1)));
-    let (whole, mut running) = (stacks.total(), Amount::default());
+    let (mut whole, mut running) = (stacks.total(), Amount::default());
+    if whole.ticks == 0 {
+        // Gains and losses cancel, so shares are of both together.
+        whole.ticks = stacks.valued().map(|(_, amount)| amount.ticks.abs()).sum();
+    }
     for (_, name, Sums { flat, cumulative }) in rows.into_iter().take(limit) {
         running += flat;
         let [own, so_far, all] = [flat, running, cumulative].map(|amount| percent(amount, whole));

@@ -1,5 +1,6 @@
 //! Writes an import as an experiment.
 
+mod allocator_frames;
 mod frames;
 mod streams;
 
@@ -10,7 +11,7 @@ use erprof_format::{
 use rustc_hash::FxHashMap;
 
 use self::streams::Stream;
-use crate::{Import, Kind, Profile, is_allocator_library};
+use crate::{Import, Kind, Profile};
 
 /// gperftools' timer fires at most once for each of the kernel's ticks.
 const USUAL_TICK_RATE: f64 = 250.;
@@ -20,7 +21,7 @@ impl Import {
     pub fn experiment(&self) -> Result<Experiment> {
         let write =
             |writer: &mut Writer, chains: &[Vec<FrameId>], threads: &[ThreadId], streams: &mut [Stream]| {
-                write_samples(&self.profile, writer, chains, threads, streams);
+                write_samples(self, writer, chains, threads, streams);
             };
         Ok(self.convert(write)?.0)
     }
@@ -91,12 +92,13 @@ fn define_threads(
 }
 
 fn write_samples(
-    profile: &Profile,
+    import: &Import,
     writer: &mut Writer,
     chains: &[Vec<FrameId>],
     threads: &[ThreadId],
     streams: &mut [Stream],
 ) {
+    let (profile, is_allocator) = (&import.profile, allocator_frames::find(import));
     if profile.samples.iter().flat_map(|sample| &sample.values).any(|&value| value < 0.) {
         writer.notice("it has negative values, which only `display pprof` shows; here they count as 0");
     }
@@ -107,14 +109,8 @@ fn write_samples(
             "its times are too low unless its kernel ticked {rate:.0} times a second, as its profiler assumed"
         ));
     }
-    let is_heap = profile.measures.iter().any(|measure| measure.name.starts_with("heap"));
-    let is_allocator: Vec<bool> = (profile.places.iter().map(|place| profile.mapping_of(place)))
-        .map(|mapping| is_heap && mapping.is_some_and(|mapping| is_allocator_library(mapping.name())))
-        .collect();
     for sample in &profile.samples {
-        // As in an experiment, a stack ends at the function through which it entered the allocator.
-        let inside = sample.stack.iter().take_while(|&&place| is_allocator[place as usize]).count();
-        let places = sample.stack[inside.saturating_sub(1)..].iter().rev();
+        let places = allocator_frames::without(&sample.stack, &is_allocator).iter().rev();
         let stack =
             places.fold(StackId::EMPTY, |caller, &place| extend(writer, caller, &chains[place as usize]));
         let sum = |measure: usize| sample.shares.iter().map(|(_, values)| values[measure]).sum::<f64>();

@@ -12,7 +12,8 @@ use crate::{Kind, Measure, Profile, Sample, measure};
 const ASSUMED_CYCLES_PER_NS: f64 = 2.8;
 
 pub fn decode(mut lines: Lines) -> Result<Profile> {
-    lines.next();
+    // Go writes no map.
+    let has_map = lines.next().is_some_and(|heading| heading.contains("contentionz"));
     let mut profile = Profile { kind: Kind::Contention, ..Profile::default() };
     let (mut cycles_per_ns, mut ns_per_unit, mut period, mut is_java) = (None, None, 1., false);
     let (mut rows, mut has_counts) = (Vec::new(), true);
@@ -68,6 +69,7 @@ pub fn decode(mut lines: Lines) -> Result<Profile> {
     if is_java {
         java::name_places(&mut profile, lines)?;
     } else {
+        profile.notices.extend((has_map && lines.peek().is_none()).then(|| maps::ABSENT.to_owned()));
         profile.set_mappings(maps::decode(lines));
     }
     Ok(profile)

@@ -73,6 +73,7 @@ fn records(mut words: Words, header_words: u64, needs_trailer: bool) -> Result<P
         if count == 0 && addresses == [0] {
             break;
         }
+        super::check_records(samples.len() + 1)?;
         let stack = places.stack(addresses, if is_java { Returns::None } else { Returns::AllButLeaf });
         samples.push(Sample { stack, values: vec![count as f64, count as f64 * period], shares: Vec::new() });
     }

@@ -47,6 +47,10 @@ pub fn name_places(profile: &mut Profile, lines: Lines) -> Result<()> {
             *place = Place { levels: vec![level.clone()], ..Place::default() };
         }
     }
+    let unnamed = profile.places.iter().filter(|place| place.levels.is_empty()).count();
+    profile
+        .notices
+        .extend((unnamed > 0).then(|| format!("it may be truncated: {unnamed} of its frames have no names")));
     Ok(())
 }
 

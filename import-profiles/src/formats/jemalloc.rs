@@ -71,7 +71,7 @@ pub fn decode(mut lines: Lines) -> Result<Profile> {
         "it is truncated: its stacks hold less than its summary, and no memory map follows"
     );
     let mut profile = Profile { threads, ..heap::profile(Kind::Heap, sampler, samples, places) };
-    profile.notices.extend((!has_map).then(|| "it has no memory map, so it may be truncated".to_owned()));
+    profile.notices.extend((!has_map).then(|| maps::ABSENT.to_owned()));
     profile.set_mappings(maps::decode(lines));
     Ok(profile)
 }

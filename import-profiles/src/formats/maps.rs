@@ -7,6 +7,8 @@ use rustc_hash::FxHashMap;
 use super::text::{attribute, hex};
 use crate::Mapping;
 
+/// The notice for a format that ends with a map.
+pub const ABSENT: &str = "it ends without a memory map, so it may be truncated";
 const MAX_PATH_BYTES: usize = 4096;
 
 /// Whether a line announces the map.

@@ -3,6 +3,7 @@
 mod contention;
 pub mod cpu;
 mod folded;
+mod go_comments;
 mod heap;
 mod java;
 mod jemalloc;
@@ -19,12 +20,17 @@ use flate2::read::MultiGzDecoder;
 
 use self::text::Lines;
 pub use self::text::excerpt;
-use crate::Profile;
+use crate::{Kind, Profile};
 
 /// The most that a file or a download may hold, before and after decompression.
 pub const MAX_BYTES: u64 = 512 << 20;
-/// The most frames in all stacks together. A short file can repeat a long chain of inlined calls.
-const MAX_FRAMES: usize = 200_000_000;
+/// The most lines, stacks or messages. Each may take far more memory than it takes in the file.
+const MAX_RECORDS: usize = 10_000_000;
+/// The most frames in all stacks together.
+const MAX_FRAMES: usize = 100_000_000;
+/// A short file can repeat a long chain of inlined calls, so beyond `MAX_RECORDS` frames these may
+/// only multiply the stacks by so much.
+const MAX_INLINING: usize = 32;
 const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
 const UNKNOWN: &str = "it is not an experiment, nor a profile in any format that erprof knows";
 
@@ -34,9 +40,18 @@ pub fn decode(bytes: &[u8]) -> Result<Profile> {
     let mut profile = symbolized::decode(bytes).unwrap_or_else(|| unsymbolized(bytes))?;
     profile.notices.splice(..0, notices);
     let stacks = profile.samples.iter().flat_map(|sample| &sample.stack);
-    let frames: usize = stacks.map(|&place| profile.places[place as usize].levels.len().max(1)).sum();
+    let frames: usize = stacks.clone().map(|&place| profile.places[place as usize].levels.len().max(1)).sum();
     ensure!(frames <= MAX_FRAMES, "its stacks hold more than the limit of {MAX_FRAMES} frames");
+    ensure!(
+        frames <= MAX_RECORDS + MAX_INLINING * stacks.count(),
+        "its stacks have more than the limit of {MAX_INLINING} inlined functions for each frame"
+    );
     Ok(profile)
+}
+
+fn check_records(count: usize) -> Result<()> {
+    ensure!(count <= MAX_RECORDS, "it holds more than the limit of {MAX_RECORDS} records");
+    Ok(())
 }
 
 /// The bytes, or what they are the gzip of.
@@ -66,11 +81,14 @@ fn unsymbolized(bytes: &[u8]) -> Result<Profile> {
         return profile;
     }
     let text = text::decode(bytes);
-    let mut lines = Lines::new(&text);
-    let Some(first) = lines.peek() else { bail!("it is empty but for blank lines and comments") };
+    let lines = Lines::new(&text);
+    check_records(lines.clone().take(MAX_RECORDS + 1).count())?;
+    let first =
+        lines.peek().or_else(|| lines.clone().next_or_comment().filter(|line| folded::is_stack(line)));
+    let Some(first) = first else { bail!("it is empty but for blank lines and comments") };
     let marker = first.strip_prefix("---").map(str::trim_start).unwrap_or_default();
     let is_marked = |words: &[&str]| words.iter().any(|word| marker.starts_with(word));
-    if first.starts_with("heap profile:") {
+    let mut profile = if first.starts_with("heap profile:") {
         heap::decode(lines)
     } else if first.starts_with("heap_v2") {
         jemalloc::decode(lines)
@@ -85,13 +103,17 @@ fn unsymbolized(bytes: &[u8]) -> Result<Profile> {
     } else if is_markup(first) {
         bail!("it is an HTML page, not a profile{}", page_title(&text))
     } else {
-        folded::decode(&mut lines).unwrap_or_else(|| Err(anyhow!(UNKNOWN)))
+        folded::decode(lines).unwrap_or_else(|| Err(anyhow!(UNKNOWN)))
+    }?;
+    if matches!(profile.kind, Kind::GoHeap | Kind::Contention | Kind::Threads) {
+        go_comments::name_places(&mut profile, &text);
     }
+    Ok(profile)
 }
 
 fn is_markup(line: &str) -> bool {
     let starts = |tag: &&str| line.get(..tag.len()).is_some_and(|start| start.eq_ignore_ascii_case(tag));
-    ["<!doctype", "<html", "<head", "<body", "<title", "<h1"].iter().any(starts)
+    ["<?xml", "<!doctype", "<html", "<head", "<body", "<title", "<h1"].iter().any(starts)
 }
 
 fn page_title(page: &str) -> String {

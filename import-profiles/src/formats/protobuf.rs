@@ -5,10 +5,11 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, ensure};
 use erprof_format::Unit;
 use prost::Message;
+use prost::encoding::{DecodeContext, WireType, decode_key, decode_varint, skip_field};
 use regex::Regex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::maps;
+use super::{MAX_FRAMES, MAX_RECORDS, check_records, maps};
 use crate::{Function, Kind, Level, Mapping, Measure, Place, Profile, Sample, Thread, measure, proto};
 
 const MAX_MEASURES: usize = 256;
@@ -23,10 +24,38 @@ pub fn decode(bytes: &[u8]) -> Option<Result<Profile>> {
     if !is_field(*bytes.first()?) || !bytes.iter().take(SNIFFED_BYTES).any(is_binary) {
         return None;
     }
+    let (mut records, mut packed) = (0, 0);
+    for (tag, contents) in fields(bytes).take(MAX_RECORDS + 1) {
+        records += 1;
+        for (inner, numbers) in fields(if matches!(tag, 2 | 4) { contents } else { &[] }) {
+            match (tag, inner) {
+                (2, 3) | (4, 4) => records += 1,
+                (2, _) => packed += numbers.iter().filter(|&&byte| byte < 0x80).count().max(1),
+                _ => {}
+            }
+        }
+    }
+    if let Err(excess) = check_records(records.max(packed / (MAX_FRAMES / MAX_RECORDS))) {
+        return Some(Err(excess));
+    }
     let message = proto::Profile::decode(bytes).map_err(|cause| {
         anyhow!("it is a truncated or damaged profile.proto, or in an unknown format ({cause})")
     });
     Some(message.and_then(|message| convert(message).context("it is a truncated or damaged profile.proto")))
+}
+
+/// The tag and any delimited contents of each field, up to the first that is damaged. prost builds
+/// all of a message at once, so its size is checked with this beforehand.
+fn fields(mut bytes: &[u8]) -> impl Iterator<Item = (u32, &[u8])> {
+    std::iter::from_fn(move || match decode_key(&mut bytes).ok()? {
+        (tag, WireType::LengthDelimited) => {
+            let length = decode_varint(&mut bytes).ok()?.try_into().ok()?;
+            Some((tag, bytes.split_off(..length)?))
+        }
+        (tag, kind) => {
+            skip_field(kind, tag, &mut bytes, DecodeContext::default()).ok().map(|()| (tag, &[][..]))
+        }
+    })
 }
 
 struct Strings(Vec<Arc<str>>);

@@ -49,6 +49,7 @@ fn sections(mut rest: &[u8]) -> Result<Profile> {
             break;
         } else if let Some(entry) = entry(&line) {
             entries.push(entry);
+            super::check_records(entries.len())?;
             located = 0;
         } else if let Some(source) = line.strip_prefix("#at ") {
             let level = entries.last_mut().and_then(|(_, levels)| levels.get_mut(located));
@@ -66,7 +67,7 @@ fn sections(mut rest: &[u8]) -> Result<Profile> {
         }
         is_exact |= line == "#exact";
     }
-    let mut profile = Profile { is_symbolized: true, program, ..body(rest)? };
+    let mut profile = Profile { is_symbolized: true, program, ..body(rest, is_exact)? };
     // pprof writes a period of 1 µs where it does not know it.
     let lacks_period = profile.kind == Kind::Cpu && profile.measures[1].quantum == Some(1e3);
     if let Some(measure) = counted.or_else(|| lacks_period.then(|| profile.measures[0].clone())) {
@@ -80,7 +81,8 @@ fn sections(mut rest: &[u8]) -> Result<Profile> {
     Ok(profile)
 }
 
-fn body(mut rest: &[u8]) -> Result<Profile> {
+/// erprof's own dumps, which are `exact`, always end a CPU profile with its trailer.
+fn body(mut rest: &[u8], is_exact: bool) -> Result<Profile> {
     rest = rest.trim_ascii_start();
     let mut after_marker = rest;
     let marker = take_line(&mut after_marker);
@@ -94,7 +96,10 @@ fn body(mut rest: &[u8]) -> Result<Profile> {
     if rest.is_empty() {
         bail!("it is truncated: no profile follows its table of symbols");
     }
-    let mut profile = cpu::decode_unterminated(rest).unwrap_or_else(|| unsymbolized(rest))?;
+    let mut profile = (!is_exact)
+        .then(|| cpu::decode_unterminated(rest))
+        .flatten()
+        .unwrap_or_else(|| unsymbolized(rest))?;
     profile.notices.extend(notices);
     Ok(profile)
 }

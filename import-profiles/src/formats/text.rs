@@ -5,6 +5,8 @@ use std::fmt::Display;
 
 use anyhow::{Error, anyhow};
 
+use super::folded;
+
 const EXCERPT_CHARACTERS: usize = 80;
 
 /// The text of some bytes, without any byte-order mark.
@@ -28,11 +30,18 @@ pub fn take_line<'a>(bytes: &mut &'a [u8]) -> &'a [u8] {
 /// The warnings among the `%` lines that a server may put before any profile, and what follows them.
 pub fn remarks(mut bytes: &[u8]) -> (Vec<String>, &[u8]) {
     let mut warnings = Vec::new();
-    while bytes.starts_with(b"%") {
-        let warning = take_line(&mut bytes).strip_prefix(b"%warn");
-        warnings.extend(warning.map(|warning| decode(warning).trim().to_owned()));
+    loop {
+        let mut rest = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).trim_ascii_start();
+        let Some(line) = rest
+            .starts_with(b"%")
+            .then(|| decode(take_line(&mut rest)))
+            .filter(|line| !folded::is_stack(line))
+        else {
+            return (warnings, bytes);
+        };
+        warnings.extend(line.strip_prefix("%warn").map(|warning| warning.trim().to_owned()));
+        bytes = rest;
     }
-    (warnings, bytes)
 }
 
 /// The start of some foreign text, to quote in a message.
@@ -60,6 +69,17 @@ impl<'a> Lines<'a> {
         self.clone().next()
     }
 
+    pub fn next_or_comment(&mut self) -> Option<&'a str> {
+        while !self.rest.is_empty() {
+            (self.current, self.rest) = self.rest.split_at(line_length(self.rest.as_bytes()));
+            self.number += 1;
+            if !self.current.trim().is_empty() {
+                return Some(self.current.trim());
+            }
+        }
+        None
+    }
+
     /// The next line, if it is `wanted`.
     pub fn next_if(&mut self, wanted: impl FnOnce(&str) -> bool) -> Option<&'a str> {
         let mut ahead = self.clone();
@@ -81,15 +101,7 @@ impl<'a> Iterator for Lines<'a> {
     type Item = &'a str;
 
     fn next(&mut self) -> Option<&'a str> {
-        while !self.rest.is_empty() {
-            (self.current, self.rest) = self.rest.split_at(line_length(self.rest.as_bytes()));
-            self.number += 1;
-            let line = self.current.trim();
-            if !line.is_empty() && !line.starts_with('#') {
-                return Some(line);
-            }
-        }
-        None
+        std::iter::from_fn(|| self.next_or_comment()).find(|line| !line.starts_with('#'))
     }
 }
 

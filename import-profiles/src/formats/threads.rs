@@ -65,7 +65,7 @@ pub fn dump(mut lines: Lines) -> Result<Profile> {
     }
     let is_cut = lines.peek().is_none();
     let mut profile = Profile { threads, ..profile("thread", samples, places, lines) };
-    profile.notices.extend(is_cut.then(|| "it has no memory map, so it may be truncated".to_owned()));
+    profile.notices.extend(is_cut.then(|| maps::ABSENT.to_owned()));
     Ok(profile)
 }
 

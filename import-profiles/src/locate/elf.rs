@@ -18,6 +18,8 @@ const ODD_AMONG_MANY: usize = 20;
 struct Segment {
     addresses: Range<u64>,
     offset: u64,
+    /// A file of debug information alone has none of its bytes.
+    is_present: bool,
 }
 
 /// An executable or library for any processor.
@@ -45,6 +47,7 @@ impl Elf {
             elf.segments().filter(|segment| segment.permissions().executable()).map(|segment| Segment {
                 addresses: segment.address()..segment.address().saturating_add(segment.size()),
                 offset: segment.file_range().0,
+                is_present: segment.file_range().1 >= segment.size(),
             });
         Ok(Self {
             path: path.canonicalize()?,
@@ -56,6 +59,21 @@ impl Elf {
             is_go: elf.section_by_name(".note.go.buildid").is_some(),
             bytes: Box::new(bytes),
         })
+    }
+
+    /// For a file of debug information alone, borrows the code of the mapped file if that is the same build.
+    pub fn with_code_of(self, mapping: Option<&Mapping>) -> Self {
+        let lacks_code = self.build_id.is_some() && self.code.iter().any(|segment| !segment.is_present);
+        let mapped =
+            mapping.filter(|_| lacks_code).and_then(|mapping| Self::open(Path::new(&*mapping.path)).ok());
+        match mapped.filter(|mapped| mapped.build_id == self.build_id) {
+            Some(mapped) => Self { bytes: mapped.bytes, code: mapped.code, ..self },
+            None => self,
+        }
+    }
+
+    pub fn is_at(&self, mapping: &Mapping) -> bool {
+        Path::new(&*mapping.path).canonicalize().is_ok_and(|mapped| mapped == self.path)
     }
 
     pub fn record(&self) -> LoadObject {

@@ -6,11 +6,14 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::Level;
+use crate::{Level, Options};
 
 const TOOL: &str = "addr2line";
 
-fn tool(tools: &[String]) -> Result<PathBuf> {
+fn tool(options: &Options) -> Result<PathBuf> {
+    let list =
+        options.tools.clone().or_else(|| options.variable("TOOLS")?.into_string().ok()).unwrap_or_default();
+    let tools: Vec<_> = list.split(',').filter(|entry| !entry.is_empty()).collect();
     let named = tools.iter().find_map(|entry| entry.strip_prefix(TOOL)?.strip_prefix(':')).map(PathBuf::from);
     let prefixes: Vec<_> = tools.iter().filter(|entry| !entry.contains(':')).collect();
     let mut prefixed = prefixes.iter().map(|prefix| PathBuf::from(format!("{prefix}{TOOL}")));
@@ -21,13 +24,13 @@ fn tool(tools: &[String]) -> Result<PathBuf> {
 }
 
 /// The levels at each link address, outermost first.
-pub fn symbolize(binary: &Path, addresses: &[u64], tools: &[String]) -> Result<Vec<Vec<Level>>> {
+pub fn symbolize(binary: &Path, addresses: &[u64], options: &Options) -> Result<Vec<Vec<Level>>> {
     let mut questions = tempfile::tempfile()?;
     questions.write_all(
         addresses.iter().map(|address| format!("{address:#x}\n")).collect::<String>().as_bytes(),
     )?;
     questions.rewind()?;
-    let tool = tool(tools)?;
+    let tool = tool(options)?;
     let answer =
         (Command::new(&tool).args(["-a", "-f", "-i", "-e"]).arg(binary).stdin(questions).output())
             .with_context(|| format!("cannot run {tool:?}; install binutils-multiarch, or give --tools"))?;

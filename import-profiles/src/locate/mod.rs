@@ -51,11 +51,6 @@ impl Located {
     }
 }
 
-/// Whether a library holds nothing but a memory allocator, so that its frames are no one's business.
-pub fn is_allocator_library(name: &str) -> bool {
-    ["libjemalloc", "libtcmalloc"].iter().any(|start| name.starts_with(start))
-}
-
 struct Search<'a> {
     profile: &'a mut Profile,
     origin: Origin<'a>,
@@ -82,10 +77,11 @@ pub fn binaries(profile: &mut Profile, origin: Origin, options: &Options) -> Res
     }
     let located = Located::nowhere(profile);
     let mut search = Search { profile, origin, options, located, failures: Vec::new() };
-    if let Some(program) = &program {
-        let mapping = search.mapping_of_program(program);
+    if let Some(program) = program {
+        let mapping = search.mapping_of_program(&program);
+        let program = program.with_code_of(mapping.as_ref());
         let places = mapping.as_ref().and_then(|mapping| by_file.remove(&mapping.path));
-        search.place_program(program, mapping, places.unwrap_or_default(), &unmapped)?;
+        search.place_program(&program, mapping, places.unwrap_or_default(), &unmapped)?;
     }
     by_file.into_values().for_each(|places| search.place_mapped_file(&places));
     for library in &libraries {
@@ -115,7 +111,7 @@ impl Search<'_> {
     fn is_untouched(&self, elf: &Elf, mapping: &Mapping) -> bool {
         let is_older =
             elf.metadata.modified().ok().zip(self.origin.written).is_some_and(|(own, later)| own <= later);
-        is_older && Path::new(&*mapping.path).canonicalize().is_ok_and(|mapped| mapped == elf.path)
+        is_older && elf.is_at(mapping)
     }
 
     fn fits(&self, elf: &Elf, mapping: &Mapping, places: &[usize]) -> bool {
@@ -123,6 +119,17 @@ impl Search<'_> {
             let is_same_file =
                 [0, elf.metadata.ino()].contains(&mapping.inode) && self.is_untouched(elf, mapping);
             is_same_file || self.explains(elf, places)
+        })
+    }
+
+    /// What to say of a file that fits, but was written at the mapped path after the profile.
+    fn change(&self, elf: &Elf, mapping: &Mapping) -> Option<String> {
+        let is_in_doubt = self.origin.written.is_some() && elf.has_build_id_of(mapping).is_none();
+        (is_in_doubt && elf.is_at(mapping) && !self.is_untouched(elf, mapping)).then(|| {
+            format!(
+                "{} is newer than the profile; its code still fits, but its names may have changed",
+                mapping.path
+            )
         })
     }
 
@@ -151,9 +158,18 @@ impl Search<'_> {
             Some(mapping) => {
                 let is_namesake = program.path.ends_with(mapping.name());
                 let mapped = &mapping.path;
-                if self.fits(program, mapping, &places) {
-                    (!is_namesake && program.has_build_id_of(mapping).is_none() && !places.is_empty())
-                        .then(|| format!("it was taken of {mapped}; {given} is used in its place"))
+                if places.is_empty() {
+                    let is_it = program.has_build_id_of(mapping).unwrap_or(is_namesake);
+                    (!is_it).then(|| {
+                        format!(
+                            "{given} is the wrong program, and is not used: the profile was taken of {mapped}"
+                        )
+                    })
+                } else if self.fits(program, mapping, &places) {
+                    let is_stranger = !is_namesake && program.has_build_id_of(mapping).is_none();
+                    let stand_in = is_stranger
+                        .then(|| format!("it was taken of {mapped}; {given} is used in its place"));
+                    stand_in.or_else(|| self.change(program, mapping))
                 } else if program.has_build_id_of(mapping).is_none() && self.is_untouched(program, mapping) {
                     Some(format!("its stacks do not fit the code of {given}, which may be another build"))
                 } else if is_namesake {
@@ -193,6 +209,7 @@ impl Search<'_> {
         let mut failure = "is missing";
         for elf in self.candidates(&mapping).iter().flat_map(|path| Elf::open(path)) {
             if self.fits(&elf, &mapping, places) {
+                self.profile.notices.extend(self.change(&elf, &mapping));
                 let object = self.adopt(&elf, places);
                 if self.profile.main_mapping().is_some_and(|main| main.path == mapping.path) {
                     self.located.program = self.located.program.or(object);
@@ -214,7 +231,7 @@ impl Search<'_> {
         let free = places.iter().filter(|&&place| self.located.codes[place].is_none());
         let (places, addresses): (Vec<_>, Vec<_>) = free.filter_map(linked).unzip();
         if !elf.is_native {
-            match foreign::symbolize(&elf.path, &addresses, &self.options.tools) {
+            match foreign::symbolize(&elf.path, &addresses, self.options) {
                 Ok(chains) => {
                     places
                         .into_iter()

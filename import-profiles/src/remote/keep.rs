@@ -8,14 +8,13 @@ use std::time::UNIX_EPOCH;
 
 use anyhow::{Context, Result};
 
+use crate::Options;
+
 const MAX_PART_CHARACTERS: usize = 64;
 
-fn folder(is_jeprof: bool) -> Result<PathBuf> {
-    let mut variables = ["PPROF_TMPDIR", "JEPROF_TMPDIR"];
-    variables.rotate_left(is_jeprof.into());
-    let chosen = variables.into_iter().filter_map(std::env::var_os).find(|folder| !folder.is_empty());
-    let usual = || Some(std::env::home_dir()?.join(if is_jeprof { "jeprof" } else { "pprof" }));
-    chosen.map(PathBuf::from).or_else(usual).context("there is no home folder")
+fn folder(options: &Options) -> Result<PathBuf> {
+    let usual = || Some(std::env::home_dir()?.join(if options.is_jeprof { "jeprof" } else { "pprof" }));
+    options.variable("TMPDIR").map(PathBuf::from).or_else(usual).context("there is no home folder")
 }
 
 /// Part of a file's name that can lead to no other folder, hide no file and pass for no option.
@@ -30,9 +29,9 @@ pub fn save(
     program: &str,
     host: &str,
     service: Option<&str>,
-    is_jeprof: bool,
+    options: &Options,
 ) -> Result<PathBuf> {
-    let folder = folder(is_jeprof)?;
+    let folder = folder(options)?;
     fs::create_dir_all(&folder).with_context(|| format!("cannot create {folder:?}"))?;
     let program = Some(plain(program.rsplit('/').next().unwrap_or_default())).filter(|name| !name.is_empty());
     let time = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();

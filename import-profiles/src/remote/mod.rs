@@ -7,14 +7,14 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
-use ureq::http::{StatusCode, Uri};
+use anyhow::{Context, Error, Result, ensure};
+use ureq::http::Uri;
 
 use self::client::{Client, Refusal};
 use crate::formats::symbolized::{self, Table};
 use crate::formats::{self, excerpt};
 use crate::locate::Origin;
-use crate::{Import, Options, Profile};
+use crate::{Import, Kind, Options, Profile};
 
 const DEFAULT_SECONDS: u64 = 30;
 const MAX_SECONDS: u64 = 7 * 24 * 3600;
@@ -67,48 +67,66 @@ impl Remote {
         self.try_fetch(options, tell).with_context(|| format!("cannot fetch {}", self.name()))
     }
 
-    fn try_fetch(&self, options: &Options, tell: impl Fn(&str)) -> Result<Import> {
-        let (prefix, service) = self.prefix_and_service();
-        let service = service.unwrap_or(DEFAULT_SERVICE);
-        let is_timed = TIMED_SERVICES.contains(&service);
-        let mut query: Vec<String> =
-            self.url.query().into_iter().flat_map(|query| query.split('&')).map(str::to_owned).collect();
-        let asked = query.iter().find_map(|pair| pair.strip_prefix("seconds=")?.parse().ok());
-        let seconds =
-            asked.or_else(|| is_timed.then(|| options.seconds.unwrap_or(DEFAULT_SECONDS))).unwrap_or(0);
+    /// The seconds for which the server will profile, and the query that asks it to.
+    fn seconds_and_query(&self, is_timed: bool, options: &Options) -> Result<(u64, String)> {
+        let given = self.url.query().unwrap_or_default();
+        let asked = given.split('&').find_map(|pair| pair.strip_prefix("seconds=")?.parse().ok());
+        let added = (is_timed && asked.is_none()).then(|| options.seconds.unwrap_or(DEFAULT_SECONDS));
+        let seconds = asked.or(added).unwrap_or(0);
         ensure!(seconds <= MAX_SECONDS, "{seconds} seconds is more than the limit of a week");
-        query.extend((is_timed && asked.is_none()).then(|| format!("seconds={seconds}")));
-        let query = if query.is_empty() { String::new() } else { format!("?{}", query.join("&")) };
+        let query = match (given, added) {
+            ("", None) => String::new(),
+            (_, None) => format!("?{given}"),
+            ("", Some(_)) => format!("?seconds={seconds}"),
+            (_, Some(_)) => format!("?{given}&seconds={seconds}"),
+        };
+        Ok((seconds, query))
+    }
 
-        let client = |wait: Duration| Client::new(&self.url, options.timeout.unwrap_or(wait + PATIENCE));
-        let lasting = if seconds > 0 { format!(" for {seconds} seconds") } else { String::new() };
-        tell(&format!("Fetching a profile from {}{lasting}", self.name()));
-
-        let site = format!(
-            "{}://{}",
-            self.url.scheme_str().unwrap_or("http"),
-            self.url.authority().map_or("", |site| site.as_str())
-        );
-        let patient = client(Duration::from_secs(seconds).mul_f64(1.01));
-        let mut pages = format!("{site}{prefix}/pprof");
-        let download = patient.get(&format!("{pages}/{service}{query}")).or_else(|error| {
-            let is_absent = |error: &anyhow::Error| {
-                error.downcast_ref().is_some_and(|refusal: &Refusal| refusal.status == StatusCode::NOT_FOUND)
-            };
-            let other = match self.prefix_and_service() {
+    /// The profile, and the URL of the `/pprof` that it came from. `page` is a service with its query.
+    fn download(&self, client: &Client, page: Option<&str>) -> Result<(Vec<u8>, String)> {
+        let authority = self.url.authority().map_or("", |authority| authority.as_str());
+        let site = format!("{}://{authority}", self.url.scheme_str().unwrap_or("http"));
+        let (prefix, service) = self.prefix_and_service();
+        let served = |prefix: &str, page: &str| {
+            let pages = format!("{site}{prefix}/pprof");
+            Ok((client.get(&format!("{pages}/{page}"))?.body, pages))
+        };
+        let literal = || Ok((client.get(&self.url.to_string())?.body, format!("{site}/pprof")));
+        let is_absent = |error: &Error| {
+            error.downcast_ref().is_some_and(|refusal: &Refusal| refusal.status.is_client_error())
+        };
+        let Some(page) = page else { return literal() };
+        served(prefix, page).or_else(|error| {
+            let other: Result<_> = match (prefix, service) {
                 _ if !is_absent(&error) => return Err(error),
-                ("", _) => {
-                    pages = format!("{site}{GO_PREFIX}/pprof");
-                    format!("{pages}/{service}{query}")
-                }
-                // The path may be a file's, and no prefix.
-                (_, None) => self.url.to_string(),
+                ("", _) => served(GO_PREFIX, page),
+                (_, None) => literal(),
                 _ => return Err(error),
             };
-            patient.get(&other).map_err(|other| if is_absent(&other) { error } else { other })
-        })?;
-        let bytes = formats::inflate(download.body.clone())?;
-        let mut profile = crate::decode(&bytes)?;
+            other.map_err(|other| if is_absent(&other) { error } else { other })
+        })
+    }
+
+    fn try_fetch(&self, options: &Options, tell: impl Fn(&str)) -> Result<Import> {
+        let service = match self.prefix_and_service() {
+            (path, None) if FILE_ENDINGS.iter().any(|ending| path.ends_with(ending)) => None,
+            (_, service) => Some(service.unwrap_or(DEFAULT_SERVICE)),
+        };
+        let is_timed = service.is_some_and(|service| TIMED_SERVICES.contains(&service));
+        let (seconds, query) = self.seconds_and_query(is_timed, options)?;
+        let lasting = match (seconds, options.seconds) {
+            (0, None) => String::new(),
+            (0, Some(_)) => " at once: --seconds is for CPU profiles, and others take ?seconds=N".into(),
+            _ => format!(" for {seconds} seconds"),
+        };
+        tell(&format!("Fetching a profile from {}{lasting}", self.name()));
+        let client = |wait: Duration| Client::new(&self.url, options.timeout.unwrap_or(wait + PATIENCE));
+        let page = service.map(|service| format!("{service}{query}"));
+        let (download, pages) =
+            self.download(&client(Duration::from_secs(seconds).mul_f64(1.01)), page.as_deref())?;
+        let bytes = formats::inflate(download.clone())?;
+        let mut profile = decode_answer(&bytes)?;
 
         let client = client(Duration::ZERO);
         let needs_names =
@@ -119,7 +137,7 @@ impl Remote {
         let given = options.program.as_ref().map(|program| program.to_string_lossy());
         let program = given.as_deref().or(profile.program_name()).unwrap_or_default();
         let host = self.url.host().unwrap_or_default();
-        match keep::save(&download.body, program, host, (!is_timed).then_some(service), options.is_jeprof) {
+        match keep::save(&download, program, host, service.filter(|_| !is_timed), options) {
             Ok(path) => tell(&format!("Wrote profile to {}", path.display())),
             Err(cause) => profile.notices.push(format!("the download is not kept: {cause:#}")),
         }
@@ -134,6 +152,20 @@ impl Remote {
         // The mapped paths are another machine's, so they serve only beside a program.
         let origin = (options.program.is_some() || options.wants_code).then(Origin::default);
         Import::new(Path::new(&self.name()), profile, bytes, origin, options)
+    }
+}
+
+/// A server may send its excuse with a status of success, and that may even end in a number.
+fn decode_answer(bytes: &[u8]) -> Result<Profile> {
+    let decoded = crate::decode(bytes).and_then(|profile| {
+        ensure!(profile.kind != Kind::Folded || bytes.contains(&b';'), "it is not a profile");
+        Ok(profile)
+    });
+    match str::from_utf8(bytes) {
+        Ok(text) if text.starts_with(|c: char| c.is_alphanumeric() || c == '{') => {
+            decoded.with_context(|| format!("the server answered {}", excerpt(text)))
+        }
+        _ => decoded,
     }
 }
 

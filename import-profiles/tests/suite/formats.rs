@@ -16,7 +16,7 @@ const JAVA_CONTENTION: &str = "--- contentionz 1 ---\nformat = java\nresolution 
 const GOROUTINES: &str = "goroutine profile: total 3\n2 @ 0x11 0x21\n# labels: {}\n\n1 @ 0x31\n";
 const THREADS: &str = "--- threadz 1 ---\n\n--- Thread 7f (name: a/b/12) stack: ---\n  PC: 0x10 0x10 0x21\n\
     --- Thread 8f (name: c/13) stack: ---\n  [same as previous thread]\n--- Memory map: ---\n";
-const FOLDED: &str = "main;say hello;a::b<int> 3\nmain 1.5\n";
+const FOLDED: &str = "main;say hello;a::b<int> 3\nmain 1\n";
 
 fn cpu(width: usize, is_big_endian: bool) -> Vec<u8> {
     let words: [u64; 15] = [0, 3, 0, 10_000, 0, 5, 2, 0x400010, 0x400021, 1, 1, 0x700000, 0, 1, 0];
@@ -158,7 +158,7 @@ fn jemalloc_names_its_threads() {
 
 #[test]
 fn waits_are_in_nanoseconds() {
-    assert_eq!(rows(CONTENTION), ["20;10 syncn=20 sync=20000"]);
+    assert_eq!(rows(CONTENTION), ["runtime.<unlisted>;main.lock syncn=20 sync=20000"]);
     assert_eq!(rows("--- contention\n2800 @ 0x11\n"), ["10 sync=1000"]);
     assert_eq!(rows(JAVA_CONTENTION), ["GC;poll;a.B.run syncn=200 sync=700000"]);
 }
@@ -168,6 +168,22 @@ fn threads_and_folded_stacks_are_counted() {
     assert_eq!(rows(GOROUTINES), ["20;10 goroutine=2", "30 goroutine=1"]);
     assert_eq!(rows(THREADS), ["20;10 thread=2"]);
     assert_eq!(rows(FOLDED), ["main;say hello;a::b<int> samples=3", "main samples=1"]);
+}
+
+#[test]
+fn folded_stacks_lose_no_value() {
+    assert_eq!(rows("%a;b 10\n# taken at 12\n#c;d 3\n"), ["%a;b samples=10", "#c;d samples=3"]);
+    assert_eq!(rows("a;b 0.4\na 2\n"), ["a;b millisamples=400", "a millisamples=2000"]);
+    assert!(failure("a;b 1 2\na 3 4\n").contains("two values each"));
+}
+
+#[test]
+fn a_small_proto_cannot_ask_for_much_memory() {
+    assert!(failure([0x12, 0].repeat(10_000_001)).contains("limit of 10000000 records"));
+    let mut nested = message();
+    nested.location[0].line = vec![nested.location[0].line[0]; 10_000];
+    nested.sample[0].location_id = vec![900; 9_000];
+    assert!(failure(nested.encode_to_vec()).contains("limit of 32 inlined functions"));
 }
 
 #[test]
@@ -214,7 +230,10 @@ fn text_reads_the_same_however_it_was_saved() {
             assert_eq!(decode(variant.as_bytes()).unwrap(), decode(clean.as_bytes()).unwrap(), "{variant:?}");
         }
     }
-    assert_eq!(decode(format!("%warn slow\n%note\n{FOLDED}").as_bytes()).unwrap().notices, ["slow"]);
+    assert_eq!(
+        decode(format!("\u{feff}\n%warn slow\n\n%note\n{FOLDED}").as_bytes()).unwrap().notices,
+        ["slow"]
+    );
 }
 
 #[test]
@@ -227,7 +246,8 @@ fn a_file_that_is_cut_says_so() {
         (heap.clone().into(), 14..heap.find(" @ 0x").unwrap() + 2),
         (JEMALLOC.into(), JEMALLOC.find('@').unwrap()..JEMALLOC.rfind("t*").unwrap() + 17),
     ];
-    for (bytes, lengths) in stacks {
+    let dump = dump::encode("server", &Default::default(), None, &cpu(8, false)[..15 * 8]);
+    for (bytes, lengths) in stacks.into_iter().chain([(dump.clone(), dump.len() - 13 * 8..dump.len())]) {
         for length in lengths {
             let message = failure(&bytes[..length]);
             assert!(
@@ -246,6 +266,7 @@ fn what_is_no_profile_is_told_what_it_is() {
         failure("<!DOCTYPE html>\n<title>502 Bad Gateway</title>")
             .contains("HTML page, not a profile (\"502 Bad Gateway\")")
     );
+    assert!(failure("busy, retry in 30\n").contains("any format"));
     assert!(failure("version 2\nsome words\n").contains("any format"));
     assert!(failure("a;b 1\na;c one\n").contains("line 2 is not a folded stack"));
     assert!(failure(heap(" @ mystery", "0: 0")).contains("unknown kind"));

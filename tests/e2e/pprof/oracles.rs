@@ -6,7 +6,9 @@ use crate::support::Scratch;
 /// The functions of `shop`. The tools spell the C library's differently, and misname stripped code.
 fn own_rows(text: &Text) -> Vec<(&String, &(f64, f64))> {
     let is_own = |name: &str| {
-        ["main", "burn", "stock", "churn", "descend", "worker"].iter().any(|own| name.starts_with(own))
+        ["main", "burn", "stock", "churn", "descend", "worker", "do_", "tc_"]
+            .iter()
+            .any(|own| name.starts_with(own))
     };
     text.rows.iter().filter(|(name, _)| is_own(name)).collect()
 }
@@ -16,14 +18,21 @@ fn assert_agrees(scratch: &Scratch, tool: &str, arguments: &str) {
     let theirs = Text::of(scratch, &format!("{tool} --text {arguments}"));
     let ours = Text::of(scratch, &format!("display pprof --text {arguments}"));
     assert!(!own_rows(&theirs).is_empty(), "{arguments}: {theirs:#?}");
-    assert_eq!((&ours.total, own_rows(&ours)), (&theirs.total, own_rows(&theirs)), "{arguments}");
+    let [mut our_rows, mut their_rows] = [&ours, &theirs].map(own_rows);
+    if tool == "jeprof" {
+        // It charges `new` to the nearest name in Debian's stripped jemalloc.
+        [&mut our_rows, &mut their_rows]
+            .into_iter()
+            .for_each(|rows| rows.retain(|(name, _)| *name != "tc_new_connection"));
+    }
+    assert_eq!((&ours.total, our_rows), (&theirs.total, their_rows), "{arguments}");
 }
 
 #[test]
 fn a_cpu_profile_agrees_with_google_pprof() {
     let Some(scratch) = shop() else { return };
     scratch.ok(&format!("{CPU} ./shop"));
-    for options in ["", "--focus=descend", "--ignore=descend", "--focus=shop.cpp:3"] {
+    for options in ["", "--focus=descend", "--ignore=descend", "--focus=shop.cpp:40"] {
         // binutils may name inlined code after its caller, so only the real functions' sums are compared.
         let [theirs, ours] = ["google-pprof", "display pprof"]
             .map(|tool| Text::of(&scratch, &format!("{tool} --text {options} shop cpu.prof")));
@@ -83,6 +92,24 @@ fn jemalloc_s_heap_and_threads_agree_with_jeprof() {
 }
 
 #[test]
+fn a_block_is_charged_to_the_allocator_s_caller_however_jemalloc_is_linked() {
+    let Some(scratch) = shop() else { return };
+    profile_with_jemalloc(&scratch, "shared.heap");
+    scratch.ok("g++ -O1 -g -pthread shop.cpp -o whole -l:libjemalloc_pic.a -ldl");
+    scratch.ok(
+        "MALLOC_CONF=prof:true,prof_final:true,lg_prof_sample:14 ./whole && mv jeprof.*.heap static.heap",
+    );
+    for file in ["shared.heap", "static.heap"] {
+        let text = Text::of(&scratch, &format!("display pprof --show_bytes {file}"));
+        let stacks = scratch.folded(file, "heapleakbytes").0;
+        for name in ["do_free", "tc_new_connection"] {
+            assert!(text.flat(name) >= 300_000., "{file}: {text:#?}");
+            assert!(stacks.iter().any(|(stack, _)| stack.last().unwrap() == name), "{file}: {stacks:#?}");
+        }
+    }
+}
+
+#[test]
 fn contention_agrees_with_google_pprof() {
     let Some(scratch) = shop() else { return };
     scratch.ok(&format!("{TCMALLOC} ./shop"));
@@ -103,6 +130,24 @@ fn a_base_from_another_run_cancels_although_its_addresses_differ() {
         "{TCMALLOC} ./shop && mv exact.0001.heap first && {TCMALLOC} ./shop && mv exact.0001.heap second"
     ));
     assert_eq!(scratch.ok("display pprof --show_bytes --drop_negative --base=first second").stdout, "");
+    scratch.ok(&format!(
+        "g++ -O0 -g -pthread shop.cpp -o other && {TCMALLOC} ./other && mv exact.0001.heap rebuilt"
+    ));
+    scratch.ok("display pprof --raw first > dumped && display export -f pprof -o exported first");
+    for base in ["rebuilt", "dumped", "exported"] {
+        let growth = Text::of(
+            &scratch,
+            &format!("display pprof --alloc_objects --drop_negative --base={base} first second"),
+        );
+        assert_eq!(growth.flat("churn"), 500., "{base}");
+    }
+    for options in ["--base=exported", "--drop_negative --base=dumped shop"] {
+        assert_eq!(
+            scratch.ok(&format!("display pprof --show_bytes {options} second")).stdout,
+            "",
+            "{options}"
+        );
+    }
     let doubled = Text::of(&scratch, "display pprof --alloc_objects first second");
     assert_eq!(doubled.flat("churn"), 1000.);
     let difference = Text::of(&scratch, "display pprof --alloc_objects --base first first second");

@@ -28,15 +28,38 @@ fn a_moved_or_renamed_program_is_used() {
 }
 
 #[test]
+fn a_file_of_debug_information_serves_as_the_program() {
+    let Some(scratch) = profiled() else { return };
+    scratch.ok("objcopy --only-keep-debug shop shop.debug && strip shop");
+    assert_eq!(Text::of(&scratch, &format!("{REPORT} shop.debug heap")).flat("churn"), 500.);
+    assert!(scratch.ok(&format!("{REPORT} heap")).stderr.contains("newer than the profile"));
+}
+
+#[test]
 fn the_wrong_program_names_nothing() {
     let Some(scratch) = profiled() else { return };
     assert_refused(&scratch, &format!("{REPORT} /bin/ls heap"), "wrong program: the profile was taken of");
+    let unused = scratch.ok(&format!("display export -f pprof -o named heap && {REPORT} /bin/ls named"));
+    assert!(unused.stderr.contains("is the wrong program, and is not used"), "{unused:?}");
     scratch.ok("g++ -O0 -g -pthread shop.cpp -o shop");
     assert_refused(&scratch, &format!("{REPORT} shop heap"), "does not match the build that was profiled");
     let unasked = scratch.ok(&format!("{REPORT} heap"));
     assert!(
         unasked.stderr.contains("does not match the build") && !unasked.stdout.contains("churn"),
         "{unasked:?}"
+    );
+}
+
+#[test]
+fn a_namesake_is_chosen_by_its_printed_name() {
+    let Some(scratch) = profiled() else { return };
+    let all = Text::of(&scratch, &format!("{REPORT} heap"));
+    let namesakes: Vec<_> = all.rows.keys().filter(|name| name.starts_with("stock@")).collect();
+    let chosen = Text::of(&scratch, &format!("{REPORT} --focus='{}|{{lambda' heap", namesakes[0]));
+    assert!(chosen.rows.contains_key(namesakes[0]) && !chosen.rows.contains_key(namesakes[1]));
+    assert_eq!(
+        scratch.ok(&format!("{REPORT} --list={} heap", namesakes[1])).stdout.matches("ROUTINE").count(),
+        1
     );
 }
 
@@ -85,7 +108,7 @@ fn rust_s_allocations_are_charged_to_the_code_above_its_allocator() {
     scratch.write("pile.rs", source);
     // The compiler may be closed to an ordinary user.
     let built = std::process::Command::new("rustc")
-        .args(["-Copt-level=1", "-Cdebuginfo=line-tables-only", "pile.rs"])
+        .args(["--edition=2021", "-Copt-level=1", "-Cdebuginfo=line-tables-only", "pile.rs"])
         .current_dir(scratch.path(""))
         .status();
     assert!(built.unwrap().success());

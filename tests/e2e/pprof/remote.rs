@@ -75,7 +75,7 @@ fn a_legacy_server_gives_profiles_and_symbols() {
         &scratch,
         &format!("display pprof --show_bytes /bin/true {}/files/saved.heap", server.address),
     );
-    assert_eq!(saved.total, "3072 B");
+    assert_eq!((&*saved.total, server.requests()), ("3072 B", vec!["GET /files/saved.heap".to_owned()]));
 }
 
 #[test]
@@ -83,6 +83,7 @@ fn a_server_s_failure_is_named_and_nothing_is_kept() {
     let server = Server::start(|request| match request.target.rsplit('/').next().unwrap() {
         "busy" => Some(answer("503 Service Unavailable", "", "profiling is already on\n")),
         "login" => Some(answer("200 OK", "", "<html><title>Sign in</title></html>")),
+        "later" => Some(answer("200 OK", "", "wait 30\n")),
         "loop" => Some(answer("302 Found", "Location: /pprof/loop\r\n", "")),
         "short" => Some(b"HTTP/1.1 200 OK\r\nContent-Length: 999\r\n\r\nheap".to_vec()),
         "huge" => Some(b"HTTP/1.1 200 OK\r\nContent-Length: 9999999999\r\n\r\n".to_vec()),
@@ -96,6 +97,7 @@ fn a_server_s_failure_is_named_and_nothing_is_kept() {
         ("absent", "HTTP 404 Not Found"),
         ("busy", "HTTP 503 Service Unavailable: \"profiling is already on\""),
         ("login", "HTML page"),
+        ("later", "the server answered \"wait 30\""),
         ("loop", "limit of 5 redirects"),
         ("short", "truncated"),
         ("huge", "limit of 512 MiB"),
@@ -140,6 +142,7 @@ fn go_s_server_gives_what_go_s_own_tool_reads() {
     assert_eq!(heap_text.flat("main.hoard"), theirs("-unit=B server heap_text/*", "main.hoard"));
     assert_eq!(waits.cumulative("main.quarrel"), theirs("-sample_index=contentions waits/*", "main.quarrel"));
     assert_eq!(waits_text.cumulative("main.quarrel"), waits.cumulative("main.quarrel"));
+    assert_eq!(Text::of(&scratch, "display pprof --show_bytes heap_text/*"), heap_text);
     assert_eq!(goroutines.cumulative("main.main"), 1.);
     assert!(scratch.ok("display pprof --list=main.hoard heap/*").stdout.contains("make([]byte, 1<<20)"));
     assert!(scratch.ok("display pprof --disasm=main.spin server cpu/*").stdout.contains("jmp"));

@@ -1,5 +1,6 @@
 //! `--disasm`: the instructions of each function, under the source lines that they come from.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 
 use anyhow::{Result, ensure};
@@ -78,6 +79,30 @@ fn added<'a>(parts: impl Iterator<Item = &'a Sums>) -> Sums {
     })
 }
 
+/// The values of each run of instructions from one line, by routine and by the address at which it starts.
+/// A recursive stack may pass through several of a run's instructions, and still counts once.
+fn run_sums(routines: &Routines, steps: &[Vec<Step>]) -> BTreeMap<(usize, Option<(usize, u64)>), Sums> {
+    let runs = steps
+        .iter()
+        .enumerate()
+        .flat_map(|(position, steps)| steps.chunk_by(is_same_run).map(move |run| (position, &run[0])));
+    let starts: BTreeSet<_> =
+        runs.map(|(position, step)| (position, step.object, step.instruction.address)).collect();
+    routines.sums_by(|site, level| {
+        let site = &routines.report.model.sites.all()[site];
+        let (position, object) =
+            (routines.positions[&level.function], site.object.filter(|_| site.has_code)?);
+        starts
+            .range((position, object, 0)..=(position, object, site.offset))
+            .next_back()
+            .map(|&(_, object, start)| (object, start))
+    })
+}
+
+fn is_same_run(a: &Step, b: &Step) -> bool {
+    a.object == b.object && a.source == b.source
+}
+
 /// The two columns of values.
 pub fn columns(report: &Report, sums: Sums) -> String {
     format!("{:>6} {:>6}", report.format_sparsely(sums.flat), report.format_sparsely(sums.cumulative))
@@ -89,25 +114,28 @@ pub fn write(routines: &Routines, out: &mut impl Write) -> Result<()> {
         steps.iter().any(|steps| !steps.is_empty()),
         "there are no instructions to list; name the program"
     );
-    let (mut sources, whole) = (Sources::default(), report.stacks.total());
-    for (routine, steps) in routines.list.iter().zip(steps).filter(|(_, steps)| !steps.is_empty()) {
+    let (mut sources, whole, runs) = (Sources::default(), report.stacks.total(), run_sums(routines, &steps));
+    for ((position, routine), steps) in
+        routines.list.iter().enumerate().zip(steps).filter(|(_, steps)| !steps.is_empty())
+    {
         let [flat, cumulative] =
             [routine.sums.flat, routine.sums.cumulative].map(|amount| report.format(amount));
         writeln!(out, "ROUTINE ====================== {}", printable(&routine.name))?;
         let share = percent(routine.sums.cumulative, whole);
         writeln!(out, "{flat:>6} {cumulative:>6} {} (flat, cumulative) {share} of total", report.unit())?;
         let mut current_file = None;
-        for run in steps.chunk_by(|a, b| a.source == b.source) {
+        for run in steps.chunk_by(is_same_run) {
             if let Some((file, line)) = &run[0].source {
                 if current_file.replace(file) != Some(file) {
                     writeln!(out, "-------------------- {}", printable(file))?;
                 }
                 let source = sources.get(report, run[0].object, file);
+                let sums = runs.get(&(position, Some((run[0].object, run[0].instruction.address))));
                 let text = source.as_ref().map_or("?", |source| source.line(*line).trim_start());
                 writeln!(
                     out,
                     "{} {line:>5}: {}",
-                    columns(report, added(run.iter().map(|step| &step.sums))),
+                    columns(report, sums.copied().unwrap_or_default()),
                     harmless(text)
                 )?;
             }

@@ -18,9 +18,9 @@ use super::report::Report;
 use super::sites::Level;
 use super::stacks::{Stacks, Sums};
 use crate::code::{FunctionId, Source};
-use crate::lookup::Pattern;
 use crate::messages::warn;
 use crate::profile::Key;
+use crate::pruning;
 
 /// A function that has values, and the name that reports give it.
 pub struct Routine {
@@ -41,7 +41,7 @@ pub struct Routines<'a> {
 
 impl<'a> Routines<'a> {
     pub fn matching(report: &'a Report<'a>, text: &str) -> Result<Self> {
-        let pattern = Pattern::partial(text)?;
+        let pattern = pruning::pattern(text)?;
         let (tree, live) = (&report.stacks.tree, report.stacks.live());
         let mut sites: Vec<_> = tree.frames().filter(|&node| live[node]).map(|node| tree.key(node)).collect();
         sites.sort_unstable();
@@ -50,9 +50,10 @@ impl<'a> Routines<'a> {
             .iter()
             .flat_map(|&site| report.model.sites.all()[site].levels.iter().map(move |level| (site, level)));
         let mut matches: Vec<_> = levels
-            .filter(|(_, level)| {
+            .filter(|&(site, level)| {
                 let body = &report.functions()[level.function].body;
-                pattern.matches_text(&body.name) || pattern.matches_text(&body.short_name)
+                let names = [&body.name, &body.short_name, &report.namer.name(site, Some(level))];
+                names.iter().any(|name| pattern.matches_text(name))
             })
             .collect();
         ensure!(!matches.is_empty(), "no function that has samples matches `{text}`");

@@ -32,6 +32,10 @@ NOINLINE void churn() {
   for (int i = 0; i < 500; i++) free(kept = malloc(20000));
 }
 
+// Named much as an allocator's functions are.
+extern "C" NOINLINE void do_free() { kept = malloc(300000); }
+extern "C" NOINLINE void tc_new_connection() { kept = new char[400000]; }
+
 NOINLINE void descend(int depth) {
   if (depth) descend(depth - 1);
   else burn(0.1);
@@ -60,6 +64,8 @@ int main(int count, char **) {
   stock(5000);
   stock(8.);
   churn();
+  do_free();
+  tc_new_connection();
   pthread_t thread;
   pthread_create(&thread, nullptr, worker, nullptr);
   pthread_join(thread, nullptr);
