@@ -77,6 +77,10 @@ pub fn inflate(bytes: Vec<u8>) -> Result<Vec<u8>> {
 fn unsymbolized(bytes: &[u8]) -> Result<Profile> {
     ensure!(!bytes.is_empty(), "it is empty; a CPU profile is only written when its program exits normally");
     ensure!(!bytes.starts_with(b"\x7fELF"), "it is a program, not an experiment or a profile");
+    ensure!(
+        !bytes.starts_with(b"PERFILE2"),
+        "it is a recording of perf, which must be a plain file; unpack it, or save it first"
+    );
     if let Some(profile) = cpu::decode(bytes).or_else(|| protobuf::decode(bytes)) {
         return profile;
     }
