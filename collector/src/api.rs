@@ -22,6 +22,8 @@ pub enum Request {
     Resume,
     Sample(String),
     Terminate,
+    /// The process is taking memory with `sbrk`.
+    Break(Pid),
     Snapshot(Pid, Occasion),
     Code(Pid, Entry),
 }
@@ -62,6 +64,7 @@ impl Api {
                 Ok([b's', label @ ..]) => {
                     requests.push((Request::Sample(String::from_utf8_lossy(label).into_owned()), caller))
                 }
+                Ok(b"b") => requests.extend(pid_of(&caller).map(|pid| (Request::Break(pid), caller))),
                 Ok([b'h', label @ ..]) => {
                     let label = if label.is_empty() { "api".into() } else { String::from_utf8_lossy(label) };
                     let occasion = Occasion::Labelled(label.into_owned());

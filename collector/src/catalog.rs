@@ -71,9 +71,18 @@ impl Catalog {
 
     /// Tells the user now, and in every report. Each text is given once.
     pub fn notice(&mut self, text: &str) {
+        self.tell(text, Writer::notice);
+    }
+
+    /// A notice that says which traced events are missing.
+    pub fn gap(&mut self, text: &str) {
+        self.tell(text, Writer::gap);
+    }
+
+    fn tell(&mut self, text: &str, store: fn(&mut Writer, &str)) {
         if self.notices.insert(text.to_owned()) {
             say(text);
-            self.writer.notice(text);
+            store(&mut self.writer, text);
         }
     }
 }

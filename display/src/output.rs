@@ -10,6 +10,9 @@ use erprof_format::Experiment;
 use erprof_import_recordings::is_gprofng_experiment;
 
 const BUFFER_BYTES: usize = 64 << 10;
+/// Which sources a report will read is not known until it is made.
+const SOURCE_EXTENSIONS: [&str; 14] =
+    ["c", "cc", "cpp", "cxx", "h", "hh", "hpp", "f", "f90", "go", "java", "py", "rs", "s"];
 
 /// A buffered destination. Flush it to learn of errors.
 pub type Output = BufWriter<Box<dyn Write>>;
@@ -74,6 +77,9 @@ fn create<'a>(path: &Path, append: bool, inputs: impl IntoIterator<Item = &'a Pa
         let identity = (existing.dev(), existing.ino());
         let same = |input: &Path| input.metadata().is_ok_and(|file| (file.dev(), file.ino()) == identity);
         ensure!(!inputs.into_iter().any(same), "it is an input of this report");
+        let extension = path.extension().unwrap_or_default();
+        let is_source = SOURCE_EXTENSIONS.iter().any(|source| extension.eq_ignore_ascii_case(source));
+        ensure!(!is_source, "it is a source file, which a report may need");
     }
     let absolute = std::path::absolute(path)?;
     let real = absolute.ancestors().find_map(|existing| existing.canonicalize().ok()).unwrap_or_default();

@@ -59,6 +59,8 @@ pub struct Recording {
     pub pauses: Vec<Pause>,
     /// The collector's warnings, which every report must show.
     pub notices: Vec<String>,
+    /// How many of them say that traced events are missing.
+    pub gaps: usize,
     stored_totals: Vec<Vec<StackTotal>>,
     event_store: Store,
     /// The length of the event file before the log was read, so that the log defines all it uses.
@@ -160,6 +162,10 @@ impl Recording {
             Record::Pause(start) => self.pauses.push(Pause { start, end: None }),
             Record::Resume(time) => self.pauses.last_mut()?.end = Some(time),
             Record::Notice(text) => self.notices.push(text),
+            Record::Gap(text) => {
+                self.gaps += 1;
+                self.notices.push(text);
+            }
             Record::Total(stream, row) => {
                 self.stacks.get(row.stack.index())?;
                 self.stored_totals.get_mut(stream.index())?.push(row);

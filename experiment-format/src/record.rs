@@ -39,6 +39,8 @@ pub(crate) enum Record {
     /// What a frame turned out to be.
     FrameChange(FrameId, Frame),
     Collection(Collection),
+    /// A notice that says which traced events are missing.
+    Gap(String),
 }
 
 /// What was run, where, and how it was recorded.

@@ -231,6 +231,11 @@ impl Writer {
         self.put(&Record::Notice(text.to_owned()));
     }
 
+    /// Adds a notice that says which traced events are missing.
+    pub fn gap(&mut self, text: &str) {
+        self.put(&Record::Gap(text.to_owned()));
+    }
+
     /// Writes out all that was added.
     pub fn flush(&mut self) -> io::Result<()> {
         self.write_log();

@@ -35,7 +35,7 @@ const FOREIGN: u32 = u32::MAX;
 
 pub fn prepare() -> bool {
     // SAFETY: zeros are its state at the start.
-    unsafe { sys::advise(&raw const PROCESS as usize, size_of::<Process>(), libc::MADV_WIPEONFORK) }
+    unsafe { sys::seclude(&raw const PROCESS as usize, size_of::<Process>()) }
 }
 
 impl Process {

@@ -98,10 +98,7 @@ impl Slots {
     fn create(&self, tid: u32) -> Option<&'static Slot> {
         let address = sys::map(size_of::<Slot>(), None)?;
         // SAFETY: the memory is new, and zeros are valid in a slot.
-        let slot = unsafe {
-            sys::advise(address, size_of::<Slot>(), libc::MADV_WIPEONFORK)
-                .then(|| &*(address as *const Slot))?
-        };
+        let slot = unsafe { sys::seclude(address, size_of::<Slot>()).then(|| &*(address as *const Slot))? };
         slot.tid.store(tid, Relaxed);
         slot.older.store(self.newest.swap(address as *mut Slot, SeqCst), Release);
         Some(slot)

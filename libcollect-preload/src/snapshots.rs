@@ -6,13 +6,16 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use erprof_trace_protocol::Snapshots;
 
-use crate::arch::SAVED_REGISTER_BYTES;
-use crate::hook::Family;
+use crate::arch::{PAGE, SAVED_REGISTER_BYTES};
+use crate::hook::{Family, invoke};
+use crate::modules::Loaded;
 use crate::process::PROCESS;
-use crate::{api, lookup, session};
+use crate::{api, lookup, session, sys};
 
-/// Larger blocks mostly come fresh from the kernel, and may never be used in full.
-const LARGEST_CLEARED: usize = 1 << 20;
+/// glibc maps every larger block afresh.
+const LARGEST_CLEARED: usize = 32 << 20;
+/// In the word before a block of glibc's.
+const IS_MAPPED: usize = 2;
 /// `exit` does nothing but call the function that runs the handlers.
 const EXIT_CODE_BYTES: usize = 64;
 /// The most stack that lies between `exit` and a handler.
@@ -20,6 +23,8 @@ const EXIT_STACK_WORDS: usize = 128;
 
 /// The address of libc's `exit`.
 static EXIT: AtomicUsize = AtomicUsize::new(0);
+/// The address of the allocator's `malloc_usable_size`, or 0.
+static USABLE_SIZE: AtomicUsize = AtomicUsize::new(0);
 
 unsafe extern "C" {
     fn __cxa_atexit(
@@ -30,13 +35,21 @@ unsafe extern "C" {
 }
 
 hooks! { Always, plain;
-    _exit | _Exit => |call| {
+    _exit | _Exit | quick_exit => |call| {
         ask(call.frame.caller_stack());
+        call.forward()
+    };
+    sbrk => |call| {
+        static HAS_TOLD: AtomicUsize = AtomicUsize::new(0);
+        let is_growing = call.argument(0) as isize > 0 && mode() != Snapshots::Off;
+        if is_growing && HAS_TOLD.swap(sys::pid() as usize, Relaxed) != sys::pid() as usize {
+            api::send(b"b");
+        }
         call.forward()
     };
 }
 
-fn mode() -> Snapshots {
+pub fn mode() -> Snapshots {
     session::tracing(Family::Heap).map_or(Snapshots::Off, |session| session.settings.snapshots)
 }
 
@@ -72,16 +85,41 @@ fn ask(stack_floor: usize) {
     }
 }
 
-/// Clears a new block of the pointers that an earlier one left there.
+/// Asks only the library that `malloc` comes from about its blocks.
+pub fn find_usable_size(malloc: usize) {
+    let is_allocators =
+        |function: &usize| Loaded::around(malloc).is_some_and(|module| module.extent().contains(function));
+    USABLE_SIZE
+        .store(lookup::next_definition(c"malloc_usable_size").filter(is_allocators).unwrap_or(0), Relaxed);
+}
+
+/// How many bytes of a block the program may use, if the allocator tells.
 ///
 /// # Safety
-/// The block must have that size, and contents that nobody relies on.
+/// The block must be live, or null.
+pub unsafe fn usable_size(block: usize) -> Option<usize> {
+    let function = Some(USABLE_SIZE.load(Relaxed)).filter(|&function| function != 0)?;
+    // SAFETY: the caller's promise.
+    Some(unsafe { invoke(function, [block, 0, 0, 0, 0, 0]) })
+}
+
+/// Clears a block, from `start` on, of the pointers that an earlier one left there.
+///
+/// # Safety
+/// The block must be live and have that size, and nobody may rely on those contents.
 #[cold]
-pub unsafe fn clear(block: usize, size: usize) {
-    for index in (0..size / 8).take_while(|_| size <= LARGEST_CLEARED && block.is_multiple_of(8)) {
-        // SAFETY: the caller's promise. A page that is only read takes no memory.
-        unsafe {
-            let word = (block as *mut usize).add(index);
+pub unsafe fn clear(block: usize, start: usize, size: usize) {
+    let words = block as *mut usize;
+    // SAFETY: the caller's promise; and the word before the block is read only if it is on its page.
+    unsafe {
+        let is_fresh =
+            size > LARGEST_CLEARED || (size > PAGE && block % PAGE == 16 && *words.sub(1) & IS_MAPPED != 0);
+        if is_fresh || !block.is_multiple_of(8) {
+            return;
+        }
+        for word in (start.div_ceil(8)..usable_size(block).unwrap_or(size) / 8).map(|index| words.add(index))
+        {
+            // A page that is only read takes no memory.
             if word.read_volatile() != 0 {
                 word.write_volatile(0);
             }

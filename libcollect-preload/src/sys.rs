@@ -64,6 +64,17 @@ pub fn map(bytes: usize, descriptor: Option<usize>) -> Option<usize> {
         .ok()
 }
 
+/// Leaves memory out of forked children and of core files. A snapshot knows it for ours by that.
+///
+/// # Safety
+/// Zeros must be valid in it.
+pub unsafe fn seclude(address: usize, bytes: usize) -> bool {
+    // SAFETY: the caller's promise.
+    [libc::MADV_WIPEONFORK, libc::MADV_DONTDUMP]
+        .into_iter()
+        .all(|advice| unsafe { advise(address, bytes, advice) })
+}
+
 /// # Safety
 /// The advice must not take away anything in use.
 pub unsafe fn advise(address: usize, bytes: usize, advice: i32) -> bool {

@@ -35,7 +35,7 @@ fn opening_an_experiment_writes_nothing_and_runs_nothing() {
         "heap -classes run.er",
         "export -f pprof run.er",
         "pprof --text run.er",
-        "check run.er run.er",
+        "check --max-increase 9% run.er run.er",
         "html -o - run.er",
     ] {
         let calls = "%file,%network,clone,fork,vfork";
@@ -67,4 +67,29 @@ fn tracing_works_with_a_home_that_is_read_only_or_runs_no_code() {
         scratch.ok(&format!("mkdir -p home tmp; unshare -rm sh -c '{mounts} && {record}'"));
         assert_eq!(scratch.folded("run.er", "heapalloccnt").under(&["allocate"]), 1000, "{flags}");
     }
+}
+
+#[test]
+fn the_archive_is_no_more_open_than_the_originals() {
+    let scratch = Scratch::new();
+    scratch.build("bench/workloads/alloc_churn.c");
+    scratch
+        .ok("umask 22; cp alloc_churn private; chmod 750 private; collect app -O run.er -a on ./private 1 1");
+    let modes = scratch.ok("stat -c %a run.er/archive/objects/{private,libc.so}*/binary").stdout;
+    assert_eq!(modes, "600\n644\n");
+}
+
+#[test]
+fn a_report_replaces_no_source_and_a_failed_one_replaces_nothing() {
+    let scratch = Scratch::new();
+    scratch.build("bench/workloads/alloc_churn.c");
+    scratch
+        .ok("collect app -O run.er -H on ./alloc_churn 1 1; cp alloc_churn.c own.c; echo earlier > report");
+    for (file, function) in [("own.c", "main"), ("report", "absent")] {
+        let before = fs::read(scratch.path(file)).unwrap();
+        assert_eq!(scratch.run(&format!("display text -outfile {file} -source {function} run.er")).status, 2);
+        assert_eq!(fs::read(scratch.path(file)).unwrap(), before);
+    }
+    let report = scratch.ok("display text -outfile report -functions -header run.er; cat report").stdout;
+    assert!(report.starts_with("Functions") && report.contains("alloc_churn 1 1"), "{report}");
 }

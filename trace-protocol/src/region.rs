@@ -76,6 +76,8 @@ pub struct Header {
     pub lanes_used: AtomicU32,
     /// Numbers the program images.
     pub images: AtomicU32,
+    /// Not 0 once a library has been loaded with `RTLD_DEEPBIND`, and so passes the hooks by.
+    pub deep_bound: AtomicU32,
     /// How many events could not be recorded, for want of a lane or of memory.
     pub lost: AtomicU64,
 }

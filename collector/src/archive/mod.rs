@@ -78,7 +78,9 @@ fn store_object(experiment: &Experiment, object: &LoadObject, contents: Contents
     let copy = experiment.archived_object(object);
     let seal = |path: &Path, is_new: bool| if is_new { erprof_format::seal(path) } else { Ok(()) };
     let file = match contents {
-        Contents::Bytes(bytes) => return seal(&copy, store(&mut &bytes[..], SystemTime::now(), &copy)?),
+        Contents::Bytes(bytes) => {
+            return seal(&copy, store(&mut &bytes[..], (SystemTime::now(), 0o666), &copy)?);
+        }
         Contents::File(file) => file,
     };
     let is_new = store_file(&file, &copy)?;
@@ -101,19 +103,21 @@ fn is_intact(identity: &Identity, copy: &Path, original: &File) -> bool {
     })
 }
 
-/// Keeps the time, so that reports can still tell a source that is newer than its binary.
+/// Keeps the time, so that reports can still tell a source that is newer than its binary. The copy
+/// may have another group, so it is open to others only if the original is open to all.
 fn store_file(mut from: &File, to: &Path) -> io::Result<bool> {
-    let modified = from.metadata()?.modified()?;
-    store(&mut from, modified, to)
+    let original = from.metadata()?;
+    let mode = if original.permissions().mode() & libc::S_IROTH == 0 { 0o600 } else { 0o666 };
+    store(&mut from, (original.modified()?, mode), to)
 }
 
 /// Writes a file whole or not at all, and tells whether it was new. Between files, `io::copy`
 /// uses `copy_file_range`, which makes a reflink where the file system can.
-fn store(from: &mut impl Read, modified: SystemTime, to: &Path) -> io::Result<bool> {
+fn store(from: &mut impl Read, (modified, mode): (SystemTime, u32), to: &Path) -> io::Result<bool> {
     let Some(folder) = to.parent().filter(|_| !to.exists()) else { return Ok(false) };
     fs::create_dir_all(folder)?;
     let mut draft =
-        tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder)?;
+        tempfile::Builder::new().permissions(fs::Permissions::from_mode(mode)).tempfile_in(folder)?;
     io::copy(from, draft.as_file_mut())?;
     draft.as_file().set_modified(modified)?;
     draft.persist(to)?;

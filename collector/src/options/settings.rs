@@ -34,6 +34,7 @@ fn seconds(time: u64) -> String {
 impl Settings {
     pub fn check(options: Options, snapshots: Vec<When>) -> Result<Self> {
         ensure!(!options.wall || options.clock.0.is_some(), "--wall needs clock profiling; leave out -p off");
+        ensure!(snapshots.iter().filter_map(When::period).count() < 2, "--snapshot takes one period");
         let follow = options.follow()?;
         let counters = Counter::parse_list(&options.counters.join(","))?;
         ensure!(
@@ -67,7 +68,7 @@ impl Settings {
     }
 
     pub fn snapshot_period(&self) -> Option<u64> {
-        self.snapshots.iter().filter_map(When::period).min()
+        self.snapshots.iter().find_map(When::period)
     }
 
     pub fn profiles_java(&self) -> bool {

@@ -12,6 +12,7 @@ use crate::clock::{MILLISECOND, SECOND};
 use crate::message::{quoted, say};
 use crate::options::values::Follow;
 use crate::procfs::TaskId;
+use crate::snapshot::Tally;
 use crate::tasks::Program;
 
 pub struct Summary {
@@ -19,9 +20,14 @@ pub struct Summary {
     elapsed: u64,
     cpu_time: Option<u64>,
     processes: usize,
+    snapshots: Tally,
 }
 
 impl Summary {
+    pub fn with_snapshots(self, snapshots: Tally) -> Self {
+        Self { snapshots, ..self }
+    }
+
     pub fn print(&self) {
         let seconds = |time: u64| time as f64 / SECOND as f64;
         let cpu_time =
@@ -36,7 +42,12 @@ impl Summary {
         let as_erprof = std::env::args_os().next().is_some_and(|own| PathBuf::from(own).ends_with("erprof"));
         let (prefix, folder) =
             (if as_erprof { "erprof " } else { "" }, if name.starts_with('-') { "./" } else { "" });
-        say(format!("next: {prefix}display text -functions {folder}{}", quoted(&name)));
+        let Tally { count, longest_pause } = self.snapshots;
+        if count > 0 {
+            say(format!("heap snapshots: {count}; the longest pause was {:.3} s", seconds(longest_pause)));
+        }
+        let report = if count > 0 { "heap -classes" } else { "text -functions" };
+        say(format!("next: {prefix}display {report} {folder}{}", quoted(&name)));
     }
 }
 
@@ -107,6 +118,7 @@ impl Recorder {
             elapsed: end.time,
             cpu_time: tasks.books.cpu.map(|_| tasks.books.charged),
             processes: tasks.process_count.max(1),
+            snapshots: Tally::default(),
         };
         let catalog = tasks.books.catalog.clone();
         drop(tasks);

@@ -123,6 +123,10 @@ impl Session<'_> {
                         recording.recorder.name_code(pid, entry);
                     }
                 }
+                Request::Break(pid) => {
+                    let snapshots = self.recording.iter_mut().flat_map(|recording| &mut recording.snapshots);
+                    snapshots.for_each(|snapshots| _ = snapshots.sharing_break.insert(pid));
+                }
                 Request::Snapshot(pid, occasion) => {
                     if let Some(recording) = &mut self.recording {
                         recording.snapshot(pid, occasion, Some(caller));

@@ -11,7 +11,7 @@ use crate::link::Desk;
 use crate::options::Settings;
 use crate::procfs::{Pid, Stat};
 use crate::recorder::{Recorder, Summary};
-use crate::snapshot::{Occasion, Order, Snapshots, When, Worker};
+use crate::snapshot::{Occasion, Order, Snapshots, Tally, When, Worker};
 use crate::trace::Tracer;
 
 pub struct Recording {
@@ -21,6 +21,7 @@ pub struct Recording {
     tracer: Tracer,
     desk: Desk,
     is_paused: bool,
+    wants_snapshots: bool,
 }
 
 impl Recording {
@@ -38,7 +39,14 @@ impl Recording {
             recorder.catalog().lock().notice(&format!("nothing was traced: {cause:#}"));
             None
         });
-        Self { recorder, snapshots, tracer, desk, is_paused: settings.starts_paused() }
+        Self {
+            recorder,
+            snapshots,
+            tracer,
+            desk,
+            is_paused: settings.starts_paused(),
+            wants_snapshots: !settings.snapshots.is_empty(),
+        }
     }
 
     /// Orders a snapshot of a process, unless `-F` leaves it out.
@@ -46,7 +54,7 @@ impl Recording {
         let name = Stat::of_process(pid).unwrap_or_default().name;
         match &mut self.snapshots {
             Some(snapshots) if self.recorder.scope().includes(pid, &name) => {
-                snapshots.order(Order { pid, occasion, caller })
+                snapshots.order(Order { pid, occasion, _caller: caller })
             }
             Some(_) => {}
             None => self
@@ -78,16 +86,23 @@ impl Recording {
     }
 
     pub fn finish(self, outcome: Outcome) -> Result<Summary> {
-        let Self { mut recorder, snapshots, tracer, desk, .. } = self;
+        let Self { mut recorder, snapshots, tracer, desk, wants_snapshots, .. } = self;
+        let mut tally = Tally::default();
         let end = std::thread::scope(|scope| {
             scope.spawn(|| {
-                snapshots.into_iter().for_each(Snapshots::finish);
+                tally = snapshots.map(Snapshots::finish).unwrap_or_default();
                 tracer.finish();
             });
             let end = recorder.stop(outcome);
             desk.answer_all(&mut recorder);
             end
         });
-        recorder.finish(end)
+        if wants_snapshots && tally.count == 0 {
+            recorder.catalog().lock().notice(
+                "no heap snapshot was taken: no traced process reached an occasion of --snapshot. \
+                 One that a signal kills or that turns into a daemon does not reach `exit`",
+            );
+        }
+        Ok(recorder.finish(end)?.with_snapshots(tally))
     }
 }

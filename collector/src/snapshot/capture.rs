@@ -17,7 +17,7 @@ pub struct Pointer {
 }
 
 pub struct Capture {
-    /// In order of place. They point into writable memory, or into a file's constants.
+    /// In order of place. They point into some mapping.
     pub pointers: Vec<Pointer>,
     /// By the value of the pointer to them.
     pub vtables: FxHashMap<u64, Vtable>,
@@ -33,9 +33,8 @@ struct Targets {
 
 impl Targets {
     fn new(layout: &Layout) -> Self {
-        let areas =
-            layout.areas.iter().filter(|area| area.is_writable || (area.is_readable && area.is_file()));
-        let ranges: Vec<_> = areas.map(|area| (area.range(), !area.is_writable)).collect();
+        let areas = layout.areas.iter().filter(|area| !area.is_named("[vsyscall]"));
+        let ranges: Vec<_> = areas.map(|area| (area.range(), area.holds_constants())).collect();
         let hull = ranges.first().zip(ranges.last()).map_or(0..0, |(first, last)| first.0.start..last.0.end);
         Self { ranges, hull, last: 0 }
     }

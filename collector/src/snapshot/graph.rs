@@ -74,11 +74,15 @@ pub fn build(blocks: &[Block], capture: Capture, layout: &Layout, modules: &Modu
     };
     for (position, block) in blocks.iter().enumerate() {
         take_below(block.address).iter().for_each(|&pointer| builder.add_outside(pointer));
-        let within = take_below(block.address.saturating_add(block.bytes & !7));
+        let next = blocks.get(position + 1).map_or(u64::MAX, |next| next.address);
+        let within = take_below(layout.usable_end(block).min(next));
         let dynamic_type = within.first().filter(|first| first.place == block.address).and_then(|first| {
             let vtable = capture.vtables.get(&first.value)?;
-            *type_of_table.entry(first.value).or_insert_with(|| {
-                Some(number(vtable.type_name(first.value, modules)?, &mut type_numbers, &mut types))
+            // No object holds another of its own type.
+            let is_array = within[1..].iter().any(|later| later.value == first.value);
+            *type_of_table.entry((first.value, is_array)).or_insert_with(|| {
+                let name = vtable.type_name(first.value, modules)? + if is_array { "[]" } else { "" };
+                Some(number(name, &mut type_numbers, &mut types))
             })
         });
         builder.add_block(position, dynamic_type, within);

@@ -56,7 +56,9 @@ impl Layout {
         let mut this = Self { task, areas, threads: Vec::new(), zones: BTreeMap::new() };
         let memory = &mut LiveMemory::of(task.tid);
         let ours = this.areas.iter().filter(|area| is_ours(area)).map(|area| (area.range(), Zone::Dead));
-        let heaps = this.areas.iter().filter(|_| !has_untraced_blocks).flat_map(|area| heaps(area, memory));
+        let is_allocators =
+            |area: &&Area| !(has_untraced_blocks || (job.shares_break && area.is_named("[heap]")));
+        let heaps = this.areas.iter().filter(is_allocators).flat_map(|area| heaps(area, memory));
         let known: Vec<_> = ours.chain(heaps.map(|heap| (heap, Zone::Heap))).collect();
         known.into_iter().for_each(|(range, zone)| this.claim(range, zone));
         this.add_threads(job, memory);
@@ -153,13 +155,21 @@ impl Layout {
 
     /// The ranges that may hold pointers, in order.
     pub fn live_ranges(&self) -> impl Iterator<Item = Range<u64>> {
-        self.areas.iter().filter(|area| area.is_writable && area.is_touched).map(|area| {
+        let may_point = |area: &&Area| area.is_touched && area.is_readable && !area.holds_constants();
+        self.areas.iter().filter(may_point).map(|area| {
             // A dead zone always begins its area.
             match self.zones.get(&area.region.start) {
                 Some(&(end, Zone::Dead)) => end..area.region.end,
                 _ => area.range(),
             }
         })
+    }
+
+    /// Where the words of a block end. glibc grants the rest of its chunk too.
+    pub fn usable_end(&self, block: &Block) -> u64 {
+        let end = block.address.saturating_add(block.bytes & !7);
+        let usable = (block.bytes.saturating_add(23) & !15).max(32) - 8;
+        if self.zone(block.address) == Some(Zone::Heap) { block.address.saturating_add(usable) } else { end }
     }
 
     /// Whether small blocks lie where glibc would never put them.
@@ -173,7 +183,7 @@ impl Layout {
 
 /// The preload's variables and buffers are full of the addresses of blocks.
 fn is_ours(area: &Area) -> bool {
-    area.is_wiped_on_fork || trace::is_own_file(&area.region.path)
+    area.is_secluded || trace::is_own_file(&area.region.path)
 }
 
 /// The heaps of glibc's malloc within an area.

@@ -24,8 +24,8 @@ pub struct Area {
     pub is_writable: bool,
     /// Whether any of its pages has been used.
     pub is_touched: bool,
-    /// Whether a forked child gets zeros in its place.
-    pub is_wiped_on_fork: bool,
+    /// Whether it is left out of both forked children and core files.
+    pub is_secluded: bool,
 }
 
 impl Area {
@@ -35,6 +35,11 @@ impl Area {
 
     pub fn is_named(&self, name: &str) -> bool {
         self.region.path.as_os_str() == name
+    }
+
+    /// Whether it is the code or the constants of a file, or of the kernel.
+    pub fn holds_constants(&self) -> bool {
+        !self.is_writable && (self.is_file() || self.is_named("[vdso]"))
     }
 
     pub fn is_file(&self) -> bool {
@@ -52,13 +57,15 @@ pub fn areas(task: TaskId) -> io::Result<Vec<Area>> {
             (Some(b"Rss:" | b"Swap:" | b"Private_Hugetlb:" | b"Shared_Hugetlb:"), Some(area)) => {
                 area.is_touched |= words.next() != Some(b"0");
             }
-            (Some(b"VmFlags:"), Some(area)) => area.is_wiped_on_fork = words.any(|flag| flag == b"wf"),
+            (Some(b"VmFlags:"), Some(area)) => {
+                area.is_secluded = words.filter(|&flag| flag == b"wf" || flag == b"dd").count() == 2
+            }
             _ => areas.extend(Region::parse(line).map(|(region, permissions)| Area {
                 region,
                 is_readable: permissions.contains('r'),
                 is_writable: permissions.contains('w'),
                 is_touched: false,
-                is_wiped_on_fork: false,
+                is_secluded: false,
             })),
         }
     }

@@ -17,14 +17,14 @@ mod types;
 mod when;
 mod worker;
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::os::unix::net::UnixStream;
 use std::thread::JoinHandle;
 
 use crossbeam_channel::{Receiver, Sender};
 pub use when::When;
-pub use worker::Worker;
 use worker::{Job, Progress};
+pub use worker::{Tally, Worker};
 
 use crate::catalog::SharedCatalog;
 use crate::clock::{Clock, MILLISECOND, SECOND};
@@ -41,7 +41,7 @@ pub struct Order {
     pub pid: Pid,
     pub occasion: Occasion,
     /// Waits until this is dropped.
-    pub caller: Option<UnixStream>,
+    pub _caller: Option<UnixStream>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -62,19 +62,19 @@ enum Stage {
         order: Order,
         since: u64,
     },
-    Reading {
-        _caller: Option<UnixStream>,
-    },
+    Reading(Order),
     Analysing,
 }
 
 /// Takes the snapshots that are ordered, one at a time.
 pub struct Snapshots {
+    /// The processes that have called `sbrk`.
+    pub sharing_break: HashSet<Pid>,
     orders: VecDeque<Order>,
     stage: Stage,
     jobs: Sender<Job>,
     progress: Receiver<Progress>,
-    worker: JoinHandle<()>,
+    worker: JoinHandle<Tally>,
     catalog: SharedCatalog,
     clock: Clock,
 }
@@ -87,7 +87,16 @@ impl Snapshots {
         let worker = std::thread::Builder::new()
             .name("snapshots".into())
             .spawn(move || worker.run(&queue, &report))?;
-        Ok(Self { orders: VecDeque::new(), stage: Stage::Idle, jobs, progress, worker, catalog, clock })
+        Ok(Self {
+            sharing_break: HashSet::new(),
+            orders: VecDeque::new(),
+            stage: Stage::Idle,
+            jobs,
+            progress,
+            worker,
+            catalog,
+            clock,
+        })
     }
 
     pub fn order(&mut self, order: Order) {
@@ -100,7 +109,7 @@ impl Snapshots {
 
     /// Whether a process is stopped, or is being stopped.
     pub fn holds_a_process(&self) -> bool {
-        matches!(self.stage, Stage::Stopping { .. } | Stage::Reading { .. })
+        matches!(self.stage, Stage::Stopping { .. } | Stage::Reading(_))
     }
 
     /// When to call [`advance`](Self::advance), if nothing wakes us sooner.
@@ -117,7 +126,12 @@ impl Snapshots {
     pub fn advance(&mut self, prober: &mut Prober) {
         while let Ok(progress) = self.progress.try_recv() {
             prober.release();
-            self.stage = if progress == Progress::Read { Stage::Analysing } else { Stage::Idle };
+            let next = if progress == Progress::Done { Stage::Idle } else { Stage::Analysing };
+            if let (Progress::Spoilt, Stage::Reading(order)) =
+                (progress, std::mem::replace(&mut self.stage, next))
+            {
+                self.orders.push_front(order);
+            }
         }
         if self.worker.is_finished() {
             prober.release();
@@ -132,9 +146,10 @@ impl Snapshots {
             let obstacle = match prober.hold(order.pid) {
                 Ok(Some(threads)) if threads.is_empty() => None,
                 Ok(Some(threads)) => {
-                    let Order { pid, occasion, caller } = order;
-                    let _ = self.jobs.send(Job { pid, occasion, threads, since });
-                    return self.stage = Stage::Reading { _caller: caller };
+                    let (pid, occasion) = (order.pid, order.occasion.clone());
+                    let shares_break = self.sharing_break.contains(&pid);
+                    let _ = self.jobs.send(Job { pid, occasion, threads, since, shares_break });
+                    return self.stage = Stage::Reading(order);
                 }
                 Ok(None) if self.clock.now() < since + PATIENCE => {
                     return self.stage = Stage::Stopping { order, since };
@@ -150,10 +165,8 @@ impl Snapshots {
     }
 
     /// Waits until the last snapshot is written.
-    pub fn finish(self) {
+    pub fn finish(self) -> Tally {
         drop(self.jobs);
-        if let Err(panic) = self.worker.join() {
-            std::panic::resume_unwind(panic);
-        }
+        self.worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
 }

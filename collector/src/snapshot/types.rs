@@ -31,8 +31,21 @@ impl Vtable {
             Self::Of(name) => Names::of_symbol(&format!("_ZTV{}", name.trim_start_matches('*'))).long,
             Self::Nameless => modules.around(pointer)?.variable(pointer.checked_sub(8)?)?,
         };
-        table.strip_prefix("vtable for ").map(str::to_owned)
+        let name = table.strip_prefix("vtable for ")?;
+        Some(shared_object(name).unwrap_or(name).to_owned())
     }
+}
+
+/// The type of the object that `make_shared` has put in one block with its counts.
+fn shared_object(name: &str) -> Option<&str> {
+    let (template, arguments) = name.split_once('<')?;
+    ["::_Sp_counted_ptr_inplace", "::__shared_ptr_emplace"].iter().find(|own| template.ends_with(*own))?;
+    let mut depth = 0;
+    let ends_the_first = |c: char| {
+        depth += i32::from("<(".contains(c)) - i32::from(">)".contains(c));
+        c == ',' && depth == 0
+    };
+    arguments.split(ends_the_first).next()
 }
 
 /// Reads tables in order of address, and what they point to apart, so that both stay cached.

@@ -22,13 +22,24 @@ pub struct Job {
     pub threads: Vec<HeldThread>,
     /// When the first was asked to.
     pub since: u64,
+    /// Whether it has taken memory with `sbrk`, in among the allocator's.
+    pub shares_break: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Progress {
     /// The process may go on.
     Read,
+    /// A thread that was left asleep woke meanwhile, so the snapshot must be taken again.
+    Spoilt,
     Done,
+}
+
+/// What has been written.
+#[derive(Clone, Copy, Default)]
+pub struct Tally {
+    pub count: usize,
+    pub longest_pause: u64,
 }
 
 pub struct Worker {
@@ -40,7 +51,7 @@ pub struct Worker {
     /// For the blocks that are lost at exit, and for those that are not.
     verdicts: Option<[StreamId; 2]>,
     files: Files,
-    written: usize,
+    tally: Tally,
 }
 
 impl Worker {
@@ -53,27 +64,37 @@ impl Worker {
     ) -> Self {
         let stream = |blocks| catalog.lock().writer.stream(EventKind::Heap { blocks, sampled: false });
         let verdicts = at_exit.then(|| [Blocks::Lost, Blocks::Reachable].map(stream));
-        Self { catalog, clock, registry, experiment, rank, verdicts, files: Files::default(), written: 0 }
+        Self {
+            catalog,
+            clock,
+            registry,
+            experiment,
+            rank,
+            verdicts,
+            files: Files::default(),
+            tally: Tally::default(),
+        }
     }
 
-    pub(super) fn run(mut self, jobs: &Receiver<Job>, progress: &Sender<Progress>) {
+    pub(super) fn run(mut self, jobs: &Receiver<Job>, progress: &Sender<Progress>) -> Tally {
         let report = |step| {
             let _ = progress.send(step);
             wake_recorder();
         };
         for job in jobs {
-            if let Err(cause) = self.take(&job, || report(Progress::Read)) {
+            if let Err(cause) = self.take(&job, report) {
                 self.notice(&format!("a heap snapshot of a process is missing: {cause}"));
             }
             report(Progress::Done);
         }
+        self.tally
     }
 
     fn notice(&self, text: &str) {
         self.catalog.lock().notice(text);
     }
 
-    fn take(&mut self, job: &Job, release: impl FnOnce()) -> anyhow::Result<()> {
+    fn take(&mut self, job: &Job, report: impl FnOnce(Progress)) -> anyhow::Result<()> {
         let Some(census) = self.registry.ask(job.pid) else { return Ok(()) };
         let time = self.clock.now();
         let has_untraced_blocks =
@@ -82,7 +103,11 @@ impl Worker {
         let modules = Modules::open(&layout, &mut self.files);
         let capture = Capture::read(&layout)?;
         let pause = self.clock.now() - job.since;
-        release();
+        if job.threads.iter().any(|thread| thread.has_stirred(job.pid)) {
+            report(Progress::Spoilt);
+            return Ok(());
+        }
+        report(Progress::Read);
 
         let Census { process, mut blocks } = census.recv()?;
         blocks.sort_unstable_by_key(|block| block.address);
@@ -109,8 +134,9 @@ impl Worker {
         snapshot.heading =
             SnapshotHeading { process, time, label, pause, blocks: blocks.len() as u64, bytes };
         self.catalog.lock().writer.flush()?;
-        self.experiment.add_snapshot(self.rank, self.written + 1, &snapshot)?;
-        self.written += 1;
+        self.experiment.add_snapshot(self.rank, self.tally.count + 1, &snapshot)?;
+        self.tally =
+            Tally { count: self.tally.count + 1, longest_pause: self.tally.longest_pause.max(pause) };
         Ok(())
     }
 

@@ -131,7 +131,7 @@ impl Images {
         self.launches.arrive(pid, entry.stamp.ticks);
         let interval = self.options.heap_interval();
         if thread.is_some() {
-            self.launches.examine(&executable, &self.sink);
+            self.launches.examine(&executable, self.options.io(), &self.sink);
             if own_allocator && interval.is_some() {
                 self.launches.excuse(&executable, "heap calls", "it has a malloc of its own", &self.sink);
             }

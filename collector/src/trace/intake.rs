@@ -109,6 +109,11 @@ impl Intake {
                 .sink
                 .notice("the target wrote over its trace buffers, so traced events are missing or wrong");
         }
+        if self.region.header.deep_bound.load(Relaxed) != 0 && self.images.sink.is_wanted() {
+            self.images.sink.notice(
+                "a library was loaded with RTLD_DEEPBIND, so its calls were not traced, and what it frees counts as leaked",
+            );
+        }
         if self.region.header.lost.load(Relaxed) != 0 && self.images.sink.is_wanted() {
             self.images.sink.notice(&format!(
                 "some calls were not traced: they were made in another pid namespace, \

@@ -121,13 +121,21 @@ impl Launches {
         self.excuse(&program, "heap, I/O and lock calls", reason, sink);
     }
 
-    /// Go's runtime has its own heap and makes its own system calls, even where it loads libc.
-    pub fn examine(&mut self, program: &Path, sink: &Sink) {
-        let is_go = |bytes: memmap2::Mmap| {
-            crate::code::Elf::parse(&*bytes).is_ok_and(|elf| elf.section_by_name(".go.buildinfo").is_some())
+    /// Looks for calls that no hook sees. Go's runtime has its own heap and makes its own system calls,
+    /// even where it loads libc.
+    pub fn examine(&mut self, program: &Path, traces_io: bool, sink: &Sink) {
+        let Some(bytes) = self.examined.insert(program.to_owned()).then(|| contents(program)).flatten()
+        else {
+            return;
         };
-        if self.examined.insert(program.to_owned()) && contents(program).is_some_and(is_go) {
+        let Ok(elf) = crate::code::Elf::parse(&*bytes) else { return };
+        if elf.section_by_name(".go.buildinfo").is_some() {
             self.excuse(program, "Go code's calls", "they bypass the C library", sink);
+        }
+        let refills_itself =
+            || elf.dynamic_symbols().any(|symbol| matches!(symbol.name(), Ok("__uflow" | "__overflow")));
+        if traces_io && refills_itself() {
+            self.excuse(program, "getc_unlocked and putc_unlocked calls", "they are inlined", sink);
         }
     }
 

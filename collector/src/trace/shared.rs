@@ -40,7 +40,12 @@ impl Shared {
     /// The hooks stay on for as long as the calling thread lives, or until [`close`].
     pub fn create(settings: Settings) -> io::Result<Self> {
         let file = memory_file("erprof-trace")?;
-        file.set_len(size_of::<Region>() as u64)?;
+        file.set_len(size_of::<Region>() as u64).map_err(|cause| {
+            io::Error::other(format!(
+                "{cause}; `ulimit -f` must allow {} MB",
+                size_of::<Region>().div_ceil(1 << 20)
+            ))
+        })?;
         seal(&file, SealFlag::empty())?;
         let memory = Box::leak(Box::new(MmapRaw::map_raw(&file)?));
         memory.advise(memmap2::Advice::DontDump)?;

@@ -93,7 +93,8 @@ impl Sink {
         self.streams.iter().any(|(id, _)| id.is_some())
     }
 
+    /// Says which events are missing.
     pub fn notice(&self, text: &str) {
-        self.link.catalog.lock().notice(text);
+        self.link.catalog.lock().gap(text);
     }
 }

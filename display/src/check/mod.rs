@@ -10,11 +10,11 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
-use erprof_format::{End, Outcome, State, Unit};
+use erprof_format::{End, EventKind, Outcome, State, Unit};
 
 use crate::analysis::Analysis;
 use crate::code::SearchPath;
-use crate::load::Dataset;
+use crate::load::{Dataset, Stream, was_always_paused};
 use crate::lookup::{self, Pattern};
 use crate::output;
 use crate::profile::{Flavour, Metric};
@@ -81,13 +81,17 @@ pub fn run(options: &Options) -> Result<ExitCode> {
 fn question(options: &Options, analysis: &Analysis) -> Result<Question> {
     let schema = analysis.dataset.schema.clone();
     let (flavours, name) = match options.metric.split_at_checked(2) {
-        Some(("e.", name)) => (vec![Flavour::Exclusive], name),
-        Some(("i.", name)) => (vec![Flavour::Inclusive], name),
+        Some(("e." | "E.", name)) => (vec![Flavour::Exclusive], name),
+        Some(("i." | "I.", name)) => (vec![Flavour::Inclusive], name),
         _ => (vec![Flavour::Exclusive, Flavour::Inclusive], options.metric.as_str()),
     };
     let metric = schema.summable(name)?;
     ensure_comparable(&analysis.dataset, metric)?;
-    let unit = schema.metrics[metric].unit;
+    let Metric { unit, shown, .. } = schema.metrics[metric];
+    ensure!(
+        flavours != [Flavour::Exclusive] || shown != [Flavour::Inclusive],
+        "`{name}` is exclusive only to the traced function, such as malloc; judge `i.{name}`"
+    );
     Ok(Question {
         metric,
         flavours,
@@ -110,7 +114,18 @@ fn ensure_comparable(dataset: &Dataset, metric: usize) -> Result<()> {
         let has_metric =
             part.streams.iter().flat_map(|stream| &stream.amounts).any(|&(own, _)| own == metric);
         ensure!(has_metric, "{path:?} did not record `{}`", dataset.schema.metrics[metric].name);
+        ensure!(!was_always_paused(&part.recording), "{path:?} was paused from start to end");
         let base = &dataset.parts[0];
+        let is_traced = |(kind, stream): (&EventKind, &Stream)| {
+            matches!(kind, EventKind::Heap { .. } | EventKind::Io { .. } | EventKind::Sync)
+                && stream.amounts.iter().any(|&(own, _)| own == metric)
+        };
+        ensure!(
+            part.recording.gaps <= base.recording.gaps
+                || !part.recording.streams.iter().zip(&part.streams).any(is_traced),
+            "{path:?} lacks traced calls that {:?} does not, so it cannot be judged",
+            dataset.path_of(base)
+        );
         match (outcome(base.recording.state), outcome(part.recording.state)) {
             (_, None) => bail!("{path:?} is not a whole run, so it cannot be judged"),
             (

@@ -130,7 +130,7 @@ fn summary(
             format!("PASS: {metric} rose by more than {limit}, but within noise; repeated runs would tell")
         }
         Verdict::TooFewSamples => format!(
-            "PASS, with too few samples to tell whether {metric} rose by more than {limit}; sample faster (-p hi), longer or repeatedly"
+            "PASS, with too few samples to tell whether {metric} rose by more than {limit}; sample faster, longer or repeatedly"
         ),
         Verdict::Regression => format!("REGRESSION: {metric} rose by more than {limit}"),
     };

@@ -16,7 +16,7 @@ use erprof_symbols::Binary;
 use rayon::prelude::*;
 
 pub use inputs::Input;
-pub use notices::warnings;
+pub use notices::{warnings, was_always_paused};
 pub use part::{Part, Stream};
 
 use crate::interner::Interner;

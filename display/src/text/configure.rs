@@ -15,12 +15,24 @@ use crate::views::catalog::{current_metrics, current_sort};
 /// The defaults that rc files set.
 #[derive(Default)]
 pub struct Preferences {
+    /// For each file, its lines joined: as in gprofng, a later file wins, and within one an earlier line.
     pub metrics: Vec<String>,
     sorts: Vec<String>,
     pub visibility: Vec<(Option<String>, Visibility)>,
 }
 
+fn prefer(list: &mut Vec<String>, spec: &str, is_in_file: bool) {
+    match list.last_mut().filter(|_| is_in_file) {
+        Some(earlier) => earlier.extend([":", spec]),
+        None => list.push(spec.to_owned()),
+    }
+}
+
 impl Preferences {
+    pub fn begin_file(&mut self) {
+        [&mut self.metrics, &mut self.sorts].into_iter().for_each(|list| list.push(String::new()));
+    }
+
     /// Resets the columns and the sort.
     pub fn apply(&self, settings: &mut Settings, schema: &Schema) {
         settings.keywords = keywords::defaults(&self.metrics, schema);
@@ -69,13 +81,13 @@ pub fn sort(session: &mut Session, words: &[String]) -> Result<()> {
 }
 
 pub fn default_metrics(session: &mut Session, words: &[String]) -> Result<()> {
-    session.preferences.metrics.push(words[0].clone());
+    prefer(&mut session.preferences.metrics, &words[0], session.console.is_starting);
     session.preferences.apply(&mut session.settings, &session.analysis.dataset.schema);
     Ok(())
 }
 
 pub fn default_sort(session: &mut Session, words: &[String]) -> Result<()> {
-    session.preferences.sorts.push(words[0].clone());
+    prefer(&mut session.preferences.sorts, &words[0], session.console.is_starting);
     session.settings.sort = session.preferences.sort(&session.settings, &session.analysis.dataset.schema);
     Ok(())
 }

@@ -28,6 +28,7 @@ pub fn read_rc_files(session: &mut Session) -> Result<()> {
             if is_local {
                 say(&format!("Reading the settings in ./{}", path.display()));
             }
+            session.preferences.begin_file();
             run_file(session, &path)?;
             read.push(real);
         }
@@ -74,18 +75,25 @@ pub fn run_lines(
             line.truncate(length);
             line += &lines.next().map(|(_, next)| next).transpose()?.unwrap_or_default();
         }
-        match parse(session, &line, &place).with_context(|| place.clone())? {
-            Some((command, _)) if session.console().is_starting && !command.is_setting => {
-                warn(&format!(
-                    "{place}: `{}` is ignored, since an rc file holds only settings",
-                    command.name()
-                ));
-            }
-            Some((command, words)) => session.run_in_batch(command, &words, Some(&place))?,
-            None => {}
+        match run_line(session, &line, &place) {
+            // A file that was merely found must not stand in the way of a report.
+            Err(error) if session.console().is_starting => warn(&format!("{error:#}")),
+            outcome => outcome?,
         }
     }
     Ok(())
+}
+
+fn run_line(session: &mut impl Tool, line: &str, place: &str) -> Result<()> {
+    let Some((command, words)) = parse(session, line, place).with_context(|| place.to_owned())? else {
+        return Ok(());
+    };
+    ensure!(
+        command.is_setting || !session.console().is_starting,
+        "{place}: `{}` is ignored, since an rc file holds only settings",
+        command.name()
+    );
+    session.run_in_batch(command, &words, Some(place))
 }
 
 fn is_comment(line: &str) -> bool {
@@ -143,7 +151,7 @@ fn function(rest: &mut &str) -> Result<Option<String>> {
         if next.is_empty() || is_comment(next) || is_number {
             return Ok(Some(name));
         }
-        name = format!("{name} {next}");
+        name.extend([" ", next]);
         *rest = after;
     }
 }

@@ -91,7 +91,8 @@ impl Family {
     fn summed(&self, analysis: &Analysis, settings: &Settings) -> Result<Vec<usize>> {
         ensure!(
             !settings.is_comparing(&analysis.dataset.schema),
-            "this view cannot compare; use `functions` or `lines`"
+            "the {} stacks and statistics cannot be compared; use `functions` or `lines`",
+            self.what
         );
         self.recorded(analysis)
     }

@@ -54,17 +54,18 @@ pub fn leaks(analysis: &Analysis, settings: &Settings) -> Result<Table> {
     if let [Some(lost), Some(reachable)] =
         ["heaplostbytes", "heapreachablebytes"].map(|name| schema.position(name))
     {
-        listing.columns.extend([lost, reachable].map(|metric| column(metric, &schema.metrics[metric].title)));
-        listing.order = vec![lost];
-        let total = |metric| {
-            anyhow::Ok(
-                analysis.profile()?.samples(metric, schema.runs()).map(|sample| sample.value).sum::<u64>(),
-            )
-        };
-        let unjudged = total(metrics[2])?.saturating_sub(total(lost)? + total(reachable)?);
-        listing.note = (unjudged > 0).then(|| {
-            format!("{unjudged} bytes are neither lost nor reachable: their process had no snapshot at exit")
-        });
+        let profile = analysis.profile()?;
+        let total = |metric| profile.samples(metric, schema.runs()).map(|sample| sample.value).sum::<u64>();
+        let judged = total(lost) + total(reachable);
+        if judged > 0 {
+            listing
+                .columns
+                .extend([lost, reachable].map(|metric| column(metric, &schema.metrics[metric].title)));
+            listing.order = vec![lost];
+        }
+        let unjudged = total(metrics[2]).saturating_sub(judged);
+        listing.note = (unjudged > 0)
+            .then(|| format!("No verdict on {unjudged} bytes: their process had no snapshot at exit"));
     }
     list(analysis, settings, listing)
 }

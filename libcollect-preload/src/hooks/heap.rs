@@ -45,9 +45,9 @@ hooks! { Heap, plain;
 #[inline(always)]
 pub fn allocate(call: Call<'_>, size: usize, real: impl FnOnce() -> usize) -> usize {
     let block = track(call, size, real);
-    if block != 0 && session::get().is_some_and(|session| session.settings.snapshots != Snapshots::Off) {
+    if block != 0 && snapshots::mode() != Snapshots::Off {
         // SAFETY: it has just been allocated.
-        unsafe { snapshots::clear(block, size) };
+        unsafe { snapshots::clear(block, 0, size) };
     }
     block
 }
@@ -123,8 +123,14 @@ pub fn deallocate(call: Call<'_>) -> usize {
 fn resize(call: Call<'_>, size: usize) -> usize {
     let old = call.argument(0);
     let released = release(old, size != 0);
-    let block =
-        if old == 0 { allocate(call, size, || call.forward()) } else { track(call, size, || call.forward()) };
+    // SAFETY: the program passes a block of its own.
+    let kept =
+        (snapshots::mode() != Snapshots::Off).then(|| unsafe { snapshots::usable_size(old) }).flatten();
+    let block = track(call, size, || call.forward());
+    if let Some(kept) = kept.filter(|_| block != 0) {
+        // SAFETY: only the old contents count.
+        unsafe { snapshots::clear(block, kept, size) };
+    }
     if let Some(session) = released.filter(|_| block == 0 && size != 0) {
         if session.settings.heap_interval != Some(0) {
             SAMPLED.insert(old);
@@ -199,6 +205,9 @@ pub fn take_shortcuts(session: &Session) {
         }
     }
 
+    if session.settings.snapshots != Snapshots::Off {
+        snapshots::find_usable_size(malloc::HOOK.next());
+    }
     if session.settings.heap_interval != Some(0) {
         SAMPLING.store(true, SeqCst);
         // SAFETY: the handler is async-signal-safe.

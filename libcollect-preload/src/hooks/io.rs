@@ -10,8 +10,11 @@ use crate::recorder::with_recorder;
 use crate::session::{self, Session};
 
 hooks! { Io, plain;
-    read | pread | pread64 | readv | preadv | preadv64 | preadv2 | preadv64v2 | recv | recvfrom | recvmsg
-    | __read_chk | __pread_chk | __pread64_chk | __recv_chk | __recvfrom_chk => |call| transfer(call, Read);
+    read | pread | pread64 | readv | preadv | preadv64 | preadv2 | preadv64v2
+    | __read_chk | __pread_chk | __pread64_chk => |call| transfer(call, Read);
+    recvmsg => |call| receive(call, call.int(2));
+    recv | recvfrom => |call| receive(call, call.int(3));
+    __recv_chk | __recvfrom_chk => |call| receive(call, call.int(4));
     write | pwrite | pwrite64 | writev | pwritev | pwritev64 | pwritev2 | pwritev64v2 | send | sendto | sendmsg
         => |call| transfer(call, Write);
     recvmmsg => |call| transfer_messages(call, Read);
@@ -99,6 +102,13 @@ impl<'a> Timed<'a> {
 fn transfer(call: Call<'_>, operation: IoOperation) -> usize {
     let timed = Timed::forward(call);
     timed.report(operation, Subject::Descriptor(call.int(0)), timed.count())
+}
+
+/// What is only peeked at counts when it is read.
+fn receive(call: Call<'_>, flags: i32) -> usize {
+    let timed = Timed::forward(call);
+    let bytes = timed.count().map(|count| if flags & libc::MSG_PEEK == 0 { count } else { 0 });
+    timed.report(Read, Subject::Descriptor(call.int(0)), bytes)
 }
 
 fn transfer_messages(call: Call<'_>, operation: IoOperation) -> usize {

@@ -8,6 +8,8 @@ mod io;
 mod stdio;
 mod sync;
 
+use core::sync::atomic::Ordering::Relaxed;
+
 use crate::hook::{Family, Hook};
 use crate::process::PROCESS;
 use crate::session;
@@ -17,6 +19,17 @@ hooks! { Always, plain;
         let result = call.forward();
         PROCESS.forget_code();
         result
+    };
+}
+
+// The loader searches the paths of whoever calls it, so it must not see a frame of ours.
+hooks! { Always, detour;
+    dlopen => |call| {
+        let real = call.hook.next();
+        if let Some(session) = session::get().filter(|_| call.int(1) & libc::RTLD_DEEPBIND != 0) {
+            session.region.header.deep_bound.store(1, Relaxed);
+        }
+        real
     };
 }
 

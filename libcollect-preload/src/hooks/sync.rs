@@ -5,7 +5,7 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use erprof_trace_protocol::{LockKind, Record};
 
-use crate::hook::{Call, Family};
+use crate::hook::{Call, Family, invoke};
 use crate::process::PROCESS;
 use crate::recorder::with_recorder;
 use crate::session::{self, Session};
@@ -40,6 +40,11 @@ hooks! { Always, detour;
                 PROCESS.descriptors.forget(call.int(1)..=call.int(1));
                 real
             }
+            libc::SYS_dup2 | libc::SYS_dup3 => {
+                PROCESS.descriptors.forget(call.int(2)..=call.int(2));
+                real
+            }
+            libc::SYS_execve => direct_exec as *const () as usize,
             _ => real,
         }
     };
@@ -69,6 +74,14 @@ extern "C" fn futex_wait() {
         })
     }
     entry!(plain handle)
+}
+
+/// `syscall(SYS_execve, ...)`, as the call that it stands for.
+unsafe extern "C" fn direct_exec(_number: usize, path: usize, arguments: usize, environment: usize) -> isize {
+    // SAFETY: the program's own call.
+    unsafe {
+        invoke(super::exec::execve::HOOK.route(), [path, arguments, environment, 0, 0, 0]) as i32 as isize
+    }
 }
 
 fn wait(call: Call<'_>, kind: LockKind, address: usize) -> usize {

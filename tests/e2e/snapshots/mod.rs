@@ -45,7 +45,11 @@ fn roots_of(snapshot: &Snapshot, size: u64) -> Vec<(RootKind, &str)> {
 fn each_kind_of_root_keeps_its_blocks_and_nothing_else_does() {
     let scratch = build(Scratch::new(), "leaks.c", "-O2");
     let run = scratch.ok("collect app -O run.er --snapshot exit ./leaks");
-    assert!(run.stdout == "ok\n" && !run.stderr.contains("snapshot"), "{run:?}");
+    assert!(run.stdout == "ok\n" && run.stderr.lines().count() == 4, "{run:?}");
+    assert!(
+        run.stderr.contains("heap snapshots: 1;") && run.stderr.contains("next: display heap"),
+        "{run:?}"
+    );
     let [lost, reachable] =
         ["heaplostbytes", "heapreachablebytes"].map(|name| scratch.folded("run.er", name));
     for (function, bytes) in [
@@ -56,6 +60,9 @@ fn each_kind_of_root_keeps_its_blocks_and_nothing_else_does() {
         ("keep_in_mapping", 300_000),
         ("keep_reused_memory", 200),
         ("keep_on_thread_stack", 555 + 56),
+        ("keep_read_only", 4096 + 13),
+        ("keep_in_wiped_page", 14),
+        ("keep_in_slack", 9 + 15),
         ("lose_list", 1200),
         ("lose_cycle", 168),
         ("lose_by_end", 64),
@@ -66,6 +73,7 @@ fn each_kind_of_root_keeps_its_blocks_and_nothing_else_does() {
         let expected = if function.starts_with("lose") { [bytes, 0] } else { [0, bytes] };
         assert_eq!([&lost, &reachable].map(|metric| metric.under(&[function])), expected, "{function}");
     }
+    assert_eq!(lost.under(&["lose_under_realloc"]), 17);
     assert_eq!(lost.total() + reachable.total(), scratch.folded("run.er", "heapleakbytes").total());
 
     let [snapshot] = &snapshots(&scratch)[..] else { panic!() };
@@ -85,6 +93,22 @@ fn each_kind_of_root_keeps_its_blocks_and_nothing_else_does() {
         leaks.contains("Leak #1, Instances = 1, Bytes Leaked = 100008, Bytes Lost = 100008\n"),
         "{leaks}"
     );
+}
+
+#[test]
+fn memory_from_sbrk_holds_roots() {
+    let scratch = build(Scratch::new(), "leaks.c", "-O2");
+    scratch.ok("collect app -O run.er --snapshot exit ./leaks sbrk");
+    assert_eq!(roots_of(&snapshots(&scratch)[0], 18), [(RootKind::Mapping, "[heap]")]);
+}
+
+#[test]
+fn waits_that_are_longer_than_the_period_still_end() {
+    let scratch = build(Scratch::new(), "timeouts.c", "");
+    assert_eq!(scratch.ok("timeout 60 collect app -O run.er --snapshot 0.02 ./timeouts").stdout, "ok\n");
+    let all = snapshots(&scratch);
+    let is_held = |snapshot: &&Snapshot| !roots_of(snapshot, 4321).is_empty();
+    assert!(all.iter().filter(is_held).count() >= 3, "{}", all.len());
 }
 
 #[test]
@@ -123,8 +147,13 @@ fn objects_have_their_dynamic_types_and_keep_their_identity() {
         for index in after.blocks.iter().filter_map(|block| block.dynamic_type) {
             *counts.entry(&*after.types[index as usize]).or_insert(0) += 1;
         }
-        let expected =
-            [("(anonymous namespace)::Hidden", 1), ("plane::Circle", 30), ("plane::Polygon<4>", 20)];
+        let expected = [
+            ("(anonymous namespace)::Hidden", 1),
+            ("Plain", 1),
+            ("Shape[]", 1),
+            ("plane::Circle", 30),
+            ("plane::Polygon<4>", 20),
+        ];
         assert_eq!(counts, expected.into(), "{flags}");
         let [old, new] = [before, after]
             .map(|snapshot| snapshot.blocks.iter().map(|block| block.serial).collect::<HashSet<_>>());
@@ -140,7 +169,7 @@ fn a_busy_program_is_unharmed_by_periodic_and_signalled_snapshots() {
              await() { until [ -s $1 ]; do kill -0 $! || exit; sleep 0.02; done; }
              await pid; kill -USR1 $(cat pid); await run.er/main.30.snapshot; touch stop; wait $!");
         assert_eq!(run.stdout, "ok\n");
-        assert!(!run.stderr.contains("snapshot"), "{run:?}");
+        assert!(!run.stderr.contains("missing"), "{run:?}");
         let all = snapshots(&scratch);
         assert_eq!(all.iter().filter(|snapshot| snapshot.heading.label == "SIGUSR1").count(), 1);
         for snapshot in &all[15..30] {
@@ -162,8 +191,10 @@ fn what_an_inherited_block_points_to_is_not_lost() {
 #[test]
 fn leaks_says_when_there_was_no_snapshot_at_exit() {
     let scratch = Scratch::new();
-    assert_eq!(scratch.run("collect app -O run.er --snapshot exit bash -c 'kill -9 $$'").status, 137);
-    assert!(scratch.ok("display text -leaks run.er").stdout.contains("had no snapshot at exit"));
+    let run = scratch.run("collect app -O run.er --snapshot exit bash -c 'kill -9 $$'");
+    assert!(run.status == 137 && run.stderr.contains("no heap snapshot was taken"), "{run:?}");
+    let leaks = scratch.ok("display text -leaks run.er").stdout;
+    assert!(leaks.contains("had no snapshot at exit") && !leaks.contains("Bytes Lost"), "{leaks}");
 }
 
 #[test]
@@ -172,6 +203,7 @@ fn bad_occasions_are_refused_before_the_program_runs() {
     for (options, message) in [
         ("--snapshot often", "use exit, api, a signal's name"),
         ("--snapshot 0", "use exit, api, a signal's name"),
+        ("--snapshot 1,2", "one period"),
         ("--snapshot exit,SEGV", "reports faults"),
         ("--snapshot exit -H sample", "needs every block"),
         ("--snapshot USR1 -l USR1", "different signals"),

@@ -190,3 +190,28 @@ fn bad_values_and_views_without_data_are_refused() {
         assert!(run.status != 0 && run.stderr.contains(option), "{run:?}");
     }
 }
+
+#[test]
+fn calls_that_pass_the_hooks_by_are_followed_or_named() {
+    let traced = Traced::program("bypasses.c", "-H on -i on");
+    assert_eq!(traced.allocated(&["after_exec"]), [1, 77]);
+    assert_eq!(traced.under(["ioreadcnt", "ioreadbytes"], &["peek_then_read"]), [2, 50]);
+    traced.assert_notice("RTLD_DEEPBIND");
+    traced.assert_notice("putc_unlocked");
+}
+
+#[test]
+fn check_refuses_a_run_that_traced_less_or_nothing() {
+    let scratch = Scratch::new();
+    scratch.build("bench/workloads/alloc_churn.c");
+    scratch.ok("cc -static -pthread alloc_churn.c -o static; collect app -o base.er -H on ./alloc_churn 1 100
+                collect app -o static.er -H on ./static 1 900; collect app -o paused.er -H on -y USR1 ./alloc_churn 1 900");
+    for (arguments, cause) in [
+        ("heapalloccnt base.er static.er", "lacks traced calls"),
+        ("heapalloccnt base.er paused.er", "paused from start to end"),
+        ("e.heapalloccnt base.er base.er", "judge `i.heapalloccnt`"),
+    ] {
+        let run = scratch.run(&format!("display check --max-increase 0 -m {arguments}"));
+        assert!(run.status == 2 && run.stderr.lines().last().unwrap().contains(cause), "{run:?}");
+    }
+}

@@ -1,5 +1,6 @@
 // Blocks that are lost, and blocks that only one unusual kind of root keeps.
 // build: cc -g $FLAGS -pthread leaks.c -o leaks
+#include <malloc.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdio.h>
@@ -18,7 +19,7 @@ struct node {
 static struct node *volatile kept, *volatile kept_cycle;
 static char *volatile middle, *volatile past_the_end, *volatile reused;
 static __thread void *volatile per_thread;
-static void *volatile freed_by_destructor;
+static void *volatile freed_by_destructor, *volatile read_only, *volatile roomy, *volatile grown;
 static sem_t started;
 
 CASE struct node *list(int length) {
@@ -59,6 +60,32 @@ CASE void lose_in_freed_block(void) {
 
 CASE void keep_reused_memory(void) { reused = malloc(200); }
 
+CASE void keep_read_only(void) {
+  void **page = read_only = aligned_alloc(4096, 4096);
+  *page = malloc(13);
+  mprotect(page, 4096, PROT_READ);
+}
+
+CASE void keep_in_wiped_page(void) {
+  void *volatile *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  madvise((void *)page, 4096, MADV_WIPEONFORK);
+  *page = malloc(14);
+}
+
+CASE void keep_in_slack(void) {
+  void *volatile *holder = roomy = malloc(9);
+  holder[malloc_usable_size((void *)holder) / 8 - 1] = malloc(15);
+}
+
+// The same where a block grows over the freed one.
+CASE void lose_under_realloc(void) {
+  void *volatile small = malloc(3000), *volatile *holder = malloc(3000), *volatile fence = malloc(3000);
+  holder[100] = malloc(17);
+  free((void *)holder);
+  grown = realloc(small, 6000);
+  free(fence);
+}
+
 CASE void *lose_in_ended_thread(void *unused) {
   void *volatile local = malloc(444);
   per_thread = malloc(45);
@@ -96,6 +123,8 @@ int main(int argc, char **argv) {
   pthread_create(&thread, NULL, lose_in_ended_thread, NULL);
   pthread_join(thread, NULL);
   keep_list(), keep_cycle(), keep_by_middle(), keep_in_thread_local(), keep_in_mapping();
+  lose_under_realloc(), keep_read_only(), keep_in_wiped_page(), keep_in_slack();
+  if (!strcmp(argv[argc - 1], "sbrk")) *(void *volatile *)sbrk(64) = malloc(18);
   lose_list(), lose_cycle(), lose_by_end(), lose_in_freed_block(), keep_reused_memory(), lose_last_block();
   leave(argv[argc - 1]);
   return !held_by_main;

@@ -1,6 +1,8 @@
 // Objects of known types, some of which are replaced between two snapshots.
 // build: c++ -g -O2 $FLAGS types.cpp -o types
 #include <cstdio>
+#include <memory>
+#include <vector>
 
 #include "collectorAPI.h"
 
@@ -32,6 +34,8 @@ int main() {
   for (auto &square : squares) square = new plane::Polygon<4>;
   hidden = new Hidden;
   plain = new Plain;
+  static auto shared = std::make_shared<Plain>();
+  static std::vector<Shape> row(5);
   collector_snapshot("before");
   for (int i = 0; i < 10; i++) {
     delete circles[i];
