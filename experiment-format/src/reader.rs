@@ -133,11 +133,14 @@ impl Recording {
                 self.processes.get(collection.process.index())?;
                 self.collections.push(collection);
             }
-            Record::Stack(distance, frame) => {
-                self.frames.get(frame.index())?;
-                let parent = StackId((self.stacks.len() as u32).checked_sub(distance)?);
-                self.stacks.get(parent.index())?;
-                self.stacks.push(StackNode { parent, frame });
+            Record::Stacks(stacks) => {
+                self.stacks.reserve(stacks.len());
+                for (distance, frame) in stacks {
+                    self.frames.get(frame.index())?;
+                    let parent = StackId((self.stacks.len() as u32).checked_sub(distance)?);
+                    self.stacks.get(parent.index())?;
+                    self.stacks.push(StackNode { parent, frame });
+                }
             }
             Record::Descriptor(descriptor) => {
                 self.processes.get(descriptor.process.index())?;
@@ -166,9 +169,9 @@ impl Recording {
                 self.gaps += 1;
                 self.notices.push(text);
             }
-            Record::Total(stream, row) => {
-                self.stacks.get(row.stack.index())?;
-                self.stored_totals.get_mut(stream.index())?.push(row);
+            Record::Totals(stream, rows) => {
+                rows.iter().all(|row| row.stack.index() < self.stacks.len()).then_some(())?;
+                self.stored_totals.get_mut(stream.index())?.extend(rows);
             }
             Record::End(end, event_bytes) => {
                 self.state = State::Finished(end);

@@ -24,13 +24,14 @@ pub(crate) enum Record {
     ThreadName(ThreadId, String),
     ThreadEnd(ThreadId, u64),
     Frame(Frame),
-    /// The parent is given as a distance back, which is usually 1 and so takes one byte.
-    Stack(u32, FrameId),
+    /// Each parent is given as a distance back, which is usually 1 and so takes one byte. Stacks and
+    /// totals are most of a log, and come in batches because a record takes far longer to decode.
+    Stacks(Vec<(u32, FrameId)>),
     SamplePoint(SamplePoint),
     Pause(u64),
     Resume(u64),
     Notice(String),
-    Total(StreamId, StackTotal),
+    Totals(StreamId, Vec<StackTotal>),
     /// Also holds the final length of the event file, so that a cut one is noticed.
     End(End, u64),
     Descriptor(Descriptor),

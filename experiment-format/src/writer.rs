@@ -16,6 +16,7 @@ use crate::{
 
 /// Events in a chunk: few enough to stay in the processor's cache until they are encoded.
 const BATCH: usize = MAX_BATCH / 4;
+const ROWS_PER_RECORD: usize = 1 << 14;
 const LOG_CHUNK_BYTES: usize = 256 << 10;
 /// Deep and varied recursion makes new stacks without end. Past this many, the writer forgets
 /// them, and defines again those that recur.
@@ -37,6 +38,7 @@ pub struct Writer {
     event_bytes: u64,
     failure: Option<io::ErrorKind>,
     unwritten: Vec<u8>,
+    unwritten_stacks: Vec<(u32, FrameId)>,
     streams: Vec<Stream>,
     frames: FxHashMap<Frame, FrameId>,
     stacks: FxHashMap<StackNode, StackId>,
@@ -63,6 +65,7 @@ impl Writer {
             event_bytes: 0,
             failure: None,
             unwritten: Vec::new(),
+            unwritten_stacks: Vec::new(),
             streams: Vec::new(),
             frames: FxHashMap::default(),
             stacks: FxHashMap::default(),
@@ -175,7 +178,10 @@ impl Writer {
         let id = *self.stacks.entry(StackNode { parent, frame }).or_insert(fresh);
         if id == fresh {
             self.stack_count += 1;
-            self.put(&Record::Stack(id.0 - parent.0, frame));
+            self.unwritten_stacks.push((id.0 - parent.0, frame));
+            if self.unwritten_stacks.len() == ROWS_PER_RECORD {
+                self.write_log();
+            }
         }
         id
     }
@@ -254,8 +260,8 @@ impl Writer {
     pub fn finish(mut self, end: End) -> io::Result<()> {
         self.flush()?;
         for (index, stream) in std::mem::take(&mut self.streams).into_iter().enumerate() {
-            for row in stream.totals.rows {
-                self.put(&Record::Total(StreamId(index as u32), row));
+            for rows in stream.totals.rows.chunks(ROWS_PER_RECORD) {
+                self.put(&Record::Totals(StreamId(index as u32), rows.to_vec()));
             }
         }
         self.put(&Record::End(end, self.event_bytes));
@@ -270,6 +276,9 @@ impl Writer {
     }
 
     fn write_log(&mut self) {
+        if !self.unwritten_stacks.is_empty() {
+            codec::encode(&Record::Stacks(std::mem::take(&mut self.unwritten_stacks)), &mut self.unwritten);
+        }
         if self.failure.is_none() && !self.unwritten.is_empty() {
             self.failure = chunk::append(&mut self.log, &self.unwritten).err().map(|cause| cause.kind());
         }

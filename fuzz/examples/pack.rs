@@ -9,5 +9,9 @@ fn main() -> std::io::Result<()> {
     let folder = PathBuf::from(std::env::args_os().nth(1).unwrap_or_default());
     let read = |name| std::fs::read(folder.join(name)).unwrap_or_default();
     let is_ours = folder.join("experiment").exists();
-    std::io::stdout().write_all(&if is_ours { own_format::input(&folder) } else { GPROFNG_FILES.map(read).join(NEXT_FILE) })
+    std::io::stdout().write_all(&if is_ours {
+        own_format::input(&folder)
+    } else {
+        GPROFNG_FILES.map(read).join(NEXT_FILE)
+    })
 }

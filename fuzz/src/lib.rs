@@ -38,6 +38,16 @@ pub fn display(arguments: &[&str]) {
 
 /// Runs reports that read the totals and the events. Tells whether the input could be read.
 pub fn report(input: &str) -> bool {
-    let views = ["-header", "-statistics", "-functions", "-limit", "9", "-calltree", "-threads", "-seconds", "-samples"];
+    let views = [
+        "-header",
+        "-statistics",
+        "-functions",
+        "-limit",
+        "9",
+        "-calltree",
+        "-threads",
+        "-seconds",
+        "-samples",
+    ];
     succeeds(&[&["text"], &views[..], &[input]].concat())
 }

@@ -13,7 +13,8 @@ use erprof_trace_protocol::Entry;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let word = |index| bytes.as_chunks().0.get(index).copied().map_or(0, u64::from_ne_bytes);
-    Entry::decode(&std::array::from_fn(|index| AtomicU64::new(word(index)))).map(|entry| entry.text().count());
+    Entry::decode(&std::array::from_fn(|index| AtomicU64::new(word(index))))
+        .map(|entry| entry.text().count());
     for mut format in [formats::Format::Map, formats::Format::Dump(None)] {
         let mut rest = bytes;
         while format.take(&mut rest).is_some() {}

@@ -3,12 +3,14 @@
 mod collect;
 mod damage;
 mod display;
+mod docs;
 mod exchange;
 mod heap;
 mod java;
 mod pprof;
 mod safety;
 mod snapshots;
+mod stored;
 mod support;
 mod tracing;
 mod web;

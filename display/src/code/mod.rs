@@ -73,13 +73,25 @@ pub fn symbolize(
             Answer {
                 object,
                 locations,
-                symbolized: found.map(|found| found.binary.symbolize(&addresses, detail)),
+                symbolized: found.map(|found| tell_apart(found.binary.symbolize(&addresses, detail))),
             }
         };
         batches.into_par_iter().with_max_len(1).map(answer).inspect(|_| bar.inc(1)).collect()
     });
     answers.extend(named::answers(dataset, wanted));
     answers
+}
+
+/// With line tables alone, rustc gives an inlined function no path, and dozens are called `next`.
+fn tell_apart(mut symbolized: Symbolized) -> Symbolized {
+    for body in symbolized.functions.iter_mut().filter(|body| body.is_inlined() && body.mangled == body.name)
+    {
+        if let Some(source) = body.source.as_deref().filter(|source| source.ends_with(".rs")) {
+            let start = source.rmatch_indices('/').nth(1).map_or(0, |(slash, _)| slash + 1);
+            body.name = format!("{} ({})", body.name, &source[start..]);
+        }
+    }
+    symbolized
 }
 
 /// The functions at every location of a dataset.

@@ -1,0 +1,19 @@
+// Stands for the reader's program in the examples of the docs.
+// build: c++ -O1 -g server.cpp -o server
+#include <cstdlib>
+
+struct Session {
+  virtual ~Session() {}
+};
+
+Session *volatile sessions[100];
+
+extern "C" __attribute__((noipa)) void parse() {
+  for (volatile long step = 0; step < 400000000; step = step + 1) {}
+}
+
+int main(int count, char **) {
+  while (count--)
+    for (auto &session : sessions) session = new Session;
+  parse();
+}
