@@ -49,10 +49,9 @@ impl Catalog {
         self.jits.insert(process, jit);
     }
 
-    /// Gives a forked child those of its parent.
-    pub fn fork_jit(&mut self, parent: ProcessId, pid: Pid, process: ProcessId) {
-        let forked = self.jits.get(&parent).map(|jit| jit.forked(pid, process));
-        self.jits.extend(forked.map(|jit| (process, jit)));
+    /// Says that a program has begun, as [`Jit::past_stale_map`] takes it.
+    pub fn open_jit(&mut self, pid: Pid, process: ProcessId, replaced: Option<u64>) {
+        self.jits.extend(Jit::past_stale_map(pid, process, replaced).map(|jit| (process, jit)));
     }
 
     /// Says that a process has ended.

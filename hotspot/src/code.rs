@@ -10,14 +10,14 @@ use crate::layout::{Error, Layout};
 use crate::methods::Methods;
 use crate::numbers::Numbers;
 use crate::remote::{Field, Remote};
-use crate::walk::Context;
+use crate::walk::{Context, Trust};
 
 const MOST_HEAPS: u64 = 8;
 const MOST_INLINING: usize = 256;
 /// In a heap's map, a segment that no block has.
 const FREE_SEGMENT: u8 = 0xff;
 /// How much of the map is read at once.
-const MAP_WINDOW: u64 = 1024;
+const MAP_WINDOW: u64 = 256;
 
 /// One of the areas that hold code. Its map has a byte for each segment: how many segments to go
 /// back on the way to the start of the block.
@@ -140,7 +140,7 @@ struct Blob {
     /// Absent for a method.
     stub: Option<Frame>,
     is_continuation: bool,
-    checked: u64,
+    trust: Trust,
     /// The frames at each address that was asked for, innermost first.
     chains: FxHashMap<u64, Vec<Frame>>,
 }
@@ -202,7 +202,7 @@ impl Code {
         {
             let is_same = |header: Vec<u8>| headers.identity(&header) == headers.identity(&blob.header);
             // Memory that is gone has not been reused.
-            if !context.is_due(&mut blob.checked) || headers.read(start, context.memory).is_none_or(is_same) {
+            if !blob.trust.is_due(context.now) || headers.read(start, context.memory).is_none_or(is_same) {
                 return Some(start);
             }
             blobs.remove(&start);
@@ -218,7 +218,14 @@ impl Code {
         blobs.extract_if(start..end, |_, _| true).for_each(drop);
         blobs.insert(
             start,
-            Blob { end, header, stub, is_continuation, checked: context.now, chains: FxHashMap::default() },
+            Blob {
+                end,
+                header,
+                stub,
+                is_continuation,
+                trust: Trust::new(context.now),
+                chains: FxHashMap::default(),
+            },
         );
         Some(start)
     }

@@ -78,7 +78,7 @@ fn table<const N: usize>(
 impl Layout {
     /// Reads the tables. `exports` gives the address of a variable in `libjvm.so` by its name.
     pub fn read(memory: &dyn Remote, exports: Exports<'_>) -> Result<Startup, Error> {
-        let paged: &dyn Remote = &Paged::new(memory);
+        let paged: &dyn Remote = &Paged::<4096>::new(memory);
         let mut layout = Self::default();
         for [name, size] in table(paged, exports, "Type", ["TypeName", "Size"])? {
             layout.sizes.extend(paged.c_string(name).zip(Some(size)));

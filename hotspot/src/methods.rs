@@ -10,7 +10,7 @@ use crate::layout::{Error, Layout};
 use crate::names::{LineTable, MethodText};
 use crate::numbers::Numbers;
 use crate::remote::{Field, Remote};
-use crate::walk::Context;
+use crate::walk::{Context, Trust};
 
 const HAS_LINE_TABLE: u64 = 1;
 /// Enough of a name to tell it from another that takes its place: its hash, length and start.
@@ -34,7 +34,7 @@ impl Method {
 struct Evidence {
     stretches: Vec<(u64, usize)>,
     bytes: Vec<u8>,
-    checked: u64,
+    trust: Trust,
 }
 
 impl Evidence {
@@ -45,7 +45,7 @@ impl Evidence {
 
     /// Memory that is gone has not been reused.
     fn holds(&mut self, context: &Context<'_>) -> bool {
-        !context.is_due(&mut self.checked)
+        !self.trust.is_due(context.now)
             || Self::look(&self.stretches, context.memory).is_none_or(|bytes| bytes == self.bytes)
     }
 }
@@ -135,8 +135,11 @@ impl Methods {
         ];
         stretches.push((part, header.len()));
         stretches.extend(NAME_HEAD.map(|(offset, length)| (class_name.wrapping_add(offset), length)));
-        let evidence =
-            Evidence { bytes: Evidence::look(&stretches, memory)?, stretches, checked: context.now };
+        let evidence = Evidence {
+            bytes: Evidence::look(&stretches, memory)?,
+            stretches,
+            trust: Trust::new(context.now),
+        };
 
         let in_pool = |index| self.texts.in_pool(memory, pool, index);
         let descriptor = in_pool(descriptor).filter(|descriptor| descriptor.starts_with('('))?;

@@ -69,25 +69,29 @@ impl dyn Remote + '_ {
     }
 }
 
-/// Reads each page once, for tables whose thousands of strings lie close together.
-pub struct Paged<'a> {
+/// Reads memory in pieces of `SIZE`, which divides a page, and each piece once. A read costs far
+/// more than its bytes do, and what belongs together lies together.
+pub struct Paged<'a, const SIZE: u64> {
     memory: &'a dyn Remote,
     pages: RefCell<FxHashMap<u64, Option<Vec<u8>>>>,
 }
 
-impl<'a> Paged<'a> {
+impl<'a, const SIZE: u64> Paged<'a, SIZE> {
     pub fn new(memory: &'a dyn Remote) -> Self {
         Self { memory, pages: RefCell::default() }
     }
 }
 
-impl Remote for Paged<'_> {
+impl<const SIZE: u64> Remote for Paged<'_, SIZE> {
     fn gather(&self, stretches: &[(u64, usize)], mut buffer: &mut [u8]) -> Option<()> {
+        if buffer.len() as u64 > SIZE / 2 {
+            return self.memory.gather(stretches, buffer);
+        }
         let mut pages = self.pages.borrow_mut();
         for &(mut address, mut length) in stretches {
             while length > 0 {
-                let start = address - address % PAGE;
-                let page = pages.entry(start).or_insert_with(|| self.memory.bytes(start, PAGE)).as_ref()?;
+                let start = address - address % SIZE;
+                let page = pages.entry(start).or_insert_with(|| self.memory.bytes(start, SIZE)).as_ref()?;
                 let rest = &page[(address - start) as usize..];
                 let count = length.min(rest.len());
                 buffer.split_off_mut(..count)?.copy_from_slice(&rest[..count]);

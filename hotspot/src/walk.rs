@@ -12,11 +12,13 @@ use crate::code::Code;
 use crate::layout::{Error, Layout};
 use crate::methods::Methods;
 use crate::names::{LineTable, MethodText};
-use crate::remote::Remote;
+use crate::remote::{Paged, Remote};
 
-/// For how many nanoseconds code that was seen is taken to stay. To lose its place, it must first
-/// leave every stack, and then be collected.
+/// For how many nanoseconds code that was on a stack is taken to stay. To lose its place, it must
+/// first leave every stack, and then be collected.
 const TRUST: u64 = 20_000_000;
+/// Code that keeps being seen is checked this often all the same.
+const LONGEST_TRUST: u64 = 200_000_000;
 const MOST_FRAMES: usize = 16_384;
 /// A guess that leads through this many whole frames is taken to be right, wherever it then ends.
 const CONVINCING_STEPS: usize = 4;
@@ -42,15 +44,28 @@ pub struct Context<'a> {
 }
 
 impl Context<'_> {
-    /// Whether what was `checked` at some time is to be checked again now.
-    pub(crate) fn is_due(&self, checked: &mut u64) -> bool {
-        let is_due = self.now.saturating_sub(*checked) > TRUST;
-        *checked = if is_due { self.now } else { *checked };
-        is_due
-    }
-
     pub(crate) fn stub(&mut self, name: &str) -> Frame {
         Frame::Named { symbol: self.names.stub(name), line: 0, address: 0, is_inlined: false }
+    }
+}
+
+/// When some code was last on a stack, and when it was last checked.
+pub(crate) struct Trust {
+    seen: u64,
+    checked: u64,
+}
+
+impl Trust {
+    pub fn new(now: u64) -> Self {
+        Self { seen: now, checked: now }
+    }
+
+    /// Says that it is on a stack again, and tells whether it is to be checked.
+    pub fn is_due(&mut self, now: u64) -> bool {
+        let is_due =
+            now.saturating_sub(self.seen) > TRUST || now.saturating_sub(self.checked) > LONGEST_TRUST;
+        *self = Self { seen: now, checked: if is_due { now } else { self.checked } };
+        is_due
     }
 }
 
@@ -152,6 +167,8 @@ impl Walker {
         context: &mut Context<'_>,
         frames: &mut Vec<Frame>,
     ) -> Result<(Pc, Registers), Stop> {
+        let memory = &Paged::<1024>::new(context.memory);
+        let context = &mut Context { memory, names: context.names, now: context.now };
         let top = Cursor { pc: pc.value(), sp: registers.get(SP)?, fp: registers.get(FP).unwrap_or(0) };
         let Some((guesses, least_bytes)) = self.guesses(pc, top, registers, stack, context) else {
             frames.push(context.stub(UNKNOWN_CODE));

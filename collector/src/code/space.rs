@@ -63,6 +63,12 @@ impl AddressSpace {
         self.0.values()
     }
 
+    /// Whether it has executable memory that no file backs.
+    pub fn has_generated_code(&self) -> bool {
+        self.mappings()
+            .any(|mapping| mapping.object.is_none() && mapping.region.path.as_os_str() != "[vsyscall]")
+    }
+
     /// Adds a mapping, in place of whatever was at its addresses.
     pub fn insert(&mut self, new: Mapping) {
         let (start, end) = (new.region.start, new.region.end);

@@ -10,6 +10,21 @@ use erprof_trace_protocol::JVM_OPTION_BYTES;
 use crate::message::say;
 
 const LAUNCHER: &str = "java";
+/// The launcher joins each of these to the next word with `=`, which is how a JVM takes them.
+const JOINED: [&str; 9] = [
+    "--add-exports",
+    "--add-modules",
+    "--add-opens",
+    "--add-reads",
+    "--enable-native-access",
+    "--limit-modules",
+    "--module-path",
+    "--patch-module",
+    "--upgrade-module-path",
+];
+/// Only the launcher knows these.
+const LAUNCHERS_OWN: [&str; 8] =
+    ["-cp", "-classpath", "--class-path", "-jar", "-m", "--module", "-p", "--source"];
 
 /// The value of `-j`.
 #[derive(Clone, Debug, PartialEq)]
@@ -63,6 +78,21 @@ pub struct JvmOptions {
 }
 
 impl JvmOptions {
+    /// As a JVM takes them, each ending in a null.
+    fn without_launcher(&self) -> Result<Vec<u8>> {
+        let mut options = Vec::new();
+        for word in self.words() {
+            let text = String::from_utf8_lossy(word);
+            let name = text.split('=').next().unwrap_or_default();
+            ensure!(
+                !LAUNCHERS_OWN.contains(&name),
+                "-J can give {name} only where the program is java itself"
+            );
+            options.extend(word.iter().chain(if JOINED.contains(&&*text) { b"=" } else { b"\0" }));
+        }
+        Ok(options)
+    }
+
     fn words(&self) -> impl Iterator<Item = &[u8]> {
         self.lists
             .iter()
@@ -97,7 +127,7 @@ impl Launch {
         if Path::new(&launch.command[0]).ends_with(LAUNCHER) {
             launch.command.splice(1..1, options.words().map(|word| OsStr::from_bytes(word).into()));
         } else {
-            launch.jvm_options = options.words().flat_map(|word| word.iter().copied().chain([0])).collect();
+            launch.jvm_options = options.without_launcher()?;
             ensure!(
                 launch.jvm_options.len() < JVM_OPTION_BYTES,
                 "-J takes less than {JVM_OPTION_BYTES} bytes"

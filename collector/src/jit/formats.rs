@@ -71,6 +71,11 @@ fn number(bytes: &[u8], at: usize, width: usize) -> Option<u64> {
 }
 
 impl Format {
+    /// The same, at the start of a file.
+    pub fn anew(&self) -> Self {
+        if let Self::Map = self { Self::Map } else { Self::Dump(None) }
+    }
+
     /// Takes the next line or record, if that is whole. It may be of no interest.
     pub fn take(&mut self, bytes: &mut &[u8]) -> Option<Option<Entry>> {
         match *self {

@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use erprof_format::{Frame, ProcessId, Symbol};
-use files::Files;
+use files::{Bookmark, Files};
 pub use formats::{Contents, Entry};
 
 use crate::catalog::Catalog;
@@ -38,11 +38,23 @@ pub struct Jit {
 
 impl Jit {
     pub fn new(pid: Pid, process: ProcessId) -> Self {
-        Self { process, files: Files::of(pid), functions: Arc::default(), uses: BTreeMap::new() }
+        Self::after(Bookmark::default(), pid, process)
     }
 
-    pub fn forked(&self, pid: Pid, process: ProcessId) -> Self {
-        Self { functions: self.functions.clone(), ..Self::new(pid, process) }
+    fn after(stale: Bookmark, pid: Pid, process: ProcessId) -> Self {
+        Self { process, files: Files::of(pid, stale), functions: Arc::default(), uses: BTreeMap::new() }
+    }
+
+    /// For a program that has just begun, if it finds a map that is not its own. `replaced` says how
+    /// long ago it took the place of one that had generated code.
+    pub fn past_stale_map(pid: Pid, process: ProcessId, replaced: Option<u64>) -> Option<Self> {
+        files::end_of_stale_map(pid, replaced).map(|stale| Self::after(stale, pid, process))
+    }
+
+    /// Gives a forked child the names that have been written so far.
+    pub fn bequeath(&mut self, child: &mut Self, catalog: &mut Catalog) {
+        self.catch_up(catalog);
+        child.functions = self.functions.clone();
     }
 
     /// Says that these addresses have just been found in a stack.
@@ -63,8 +75,14 @@ impl Jit {
     /// Takes what a runtime has written only as it ended.
     pub fn close(mut self, catalog: &mut Catalog) {
         if !self.uses.is_empty() {
-            self.read(u64::MAX, catalog);
+            self.catch_up(catalog);
+            self.files.rest().into_iter().for_each(|entry| self.apply(entry, catalog));
         }
+    }
+
+    fn catch_up(&mut self, catalog: &mut Catalog) {
+        self.files.search_soon();
+        self.read(Clock { origin: 0 }.now(), catalog);
     }
 
     fn read(&mut self, now: u64, catalog: &mut Catalog) {

@@ -102,13 +102,20 @@ pub struct Tasks {
     pub first_thread: Option<ThreadId>,
     pub process_count: usize,
     pub scope: Scope,
-    /// The recording's clock, unless `-j` is off.
-    java: Option<Clock>,
+    clock: Clock,
+    profiles_java: bool,
     scratch: Box<Scratch>,
 }
 
 impl Tasks {
-    pub fn new(scope: Scope, books: Books, pace: Pace, history: History, java: Option<Clock>) -> Self {
+    pub fn new(
+        scope: Scope,
+        books: Books,
+        pace: Pace,
+        history: History,
+        clock: Clock,
+        profiles_java: bool,
+    ) -> Self {
         Self {
             images: FxHashMap::default(),
             threads: FxHashMap::default(),
@@ -121,14 +128,15 @@ impl Tasks {
             first_thread: None,
             process_count: 0,
             scope,
-            java,
+            clock,
+            profiles_java,
             scratch: Box::default(),
         }
     }
 
     /// The recording's clock, if there may be a JVM to profile.
     pub fn java_clock(&self) -> Option<Clock> {
-        self.java.filter(|_| self.library.has_jvm)
+        (self.profiles_java && self.library.has_jvm).then_some(self.clock)
     }
 
     pub fn define_process(
@@ -170,15 +178,13 @@ impl Tasks {
     }
 
     /// Begins a process by fork or, if `pid` is running something already, by exec.
-    pub fn begin_image(&mut self, pid: Pid, parent: Pid, program: Program, now: u64) {
-        let parent = self.images.get(&pid).or(self.images.get(&parent)).and_then(|image| image.id);
+    pub fn begin_image(&mut self, pid: Pid, parent_pid: Pid, program: Program, now: u64) {
+        let parent = self.images.get(&pid).or(self.images.get(&parent_pid)).and_then(|image| image.id);
         let mut image =
             Image { id: self.define_process(pid, parent, &program, now), program, ..Image::default() };
         // The kernel's counts run on through an exec, in the one thread that is left.
         let replaced = self.remove_image(pid).unwrap_or_default();
-        if let Some((parent, process)) = parent.zip(image.id).filter(|_| replaced.threads.is_empty()) {
-            self.books.catalog.lock().fork_jit(parent, pid, process);
-        }
+        self.begin_jit((pid, &image), parent_pid, &replaced, now);
         (image.clock, image.explained) = (replaced.clock, replaced.explained);
         self.process_count += usize::from(image.id.is_some() && replaced.id.is_none());
         let survivor =
@@ -191,6 +197,24 @@ impl Tasks {
             && let Some(survivor) = survivor
         {
             task.succeed(survivor);
+        }
+    }
+
+    /// Keeps the names of an earlier program's code from a new image, and gives a forked one its parent's.
+    fn begin_jit(&self, (pid, image): (Pid, &Image), parent: Pid, replaced: &Image, start: u64) {
+        let (Some(process), catalog) = (image.id, &mut self.books.catalog.lock()) else { return };
+        let since_exec =
+            replaced.program.space.has_generated_code().then(|| self.clock.now().saturating_sub(start));
+        catalog.open_jit(pid, process, since_exec);
+        let original = self.images.get(&parent).filter(|original| {
+            (&original.program.path, original.program.layout) == (&image.program.path, image.program.layout)
+        });
+        if let Some(original) =
+            original.and_then(|original| original.id).filter(|_| image.program.space.has_generated_code())
+        {
+            catalog.with_jit(parent, original, |jit, catalog| {
+                catalog.with_jit(pid, process, |child, catalog| jit.bequeath(child, catalog))
+            });
         }
     }
 

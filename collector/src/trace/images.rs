@@ -227,7 +227,7 @@ impl Images {
                 space.map(Module { start, end, bias, object });
             }
             Record::JavaAgent { works: false } => sink.notice(
-                "the Java agent could not start in a JVM, whose waits and objects are not traced, and which has no options from -J",
+                "the Java agent could not do all its work in a JVM, so objects, waits or the options of -J may be missing",
             ),
             Record::JavaAgent { works: true } => {
                 catalog.lock().nominal(JAVA_METHODS);

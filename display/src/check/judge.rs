@@ -219,7 +219,7 @@ fn subjects(analysis: &Analysis, question: &Question) -> Result<Vec<Subject>> {
             subject(function, Flavour::Inclusive, &inclusive),
         );
         // A function that the base lacks may be an old one renamed, so its callers answer for it.
-        let is_comparable = !functions[function].hosts.is_empty() && whole.base() > 0.;
+        let is_comparable = !functions[function].is_synthetic() && whole.base() > 0.;
         if question.functions.as_ref().map_or(is_comparable, |chosen| chosen[function]) {
             let is_leaf = own.values == whole.values && question.flavours.len() > 1;
             subjects.extend([Some(own), (!is_leaf).then_some(whole)].into_iter().flatten());

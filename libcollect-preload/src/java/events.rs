@@ -20,23 +20,16 @@ static PARK: AtomicUsize = AtomicUsize::new(0);
 /// Asks a JVM that has just been created for the events that are to be traced.
 pub fn start(session: &Session, vm: Vm, env: Jni) -> Option<()> {
     let (tool, settings) = (vm.jvmti()?, session.settings);
-    let waits = [
+    let events = [
         (jvmti::MONITOR_WAIT, wait_begins as *const ()),
         (jvmti::MONITOR_WAITED, notified as *const ()),
         (jvmti::MONITOR_CONTENDED_ENTER, wait_begins as *const ()),
         (jvmti::MONITOR_CONTENDED_ENTERED, entered as *const ()),
+        (jvmti::SAMPLED_OBJECT_ALLOC, allocated as *const ()),
     ];
-    let waits = waits.into_iter().filter(|_| settings.java_wait_threshold.is_some());
-    let events = waits
-        .chain(settings.java_heap_interval.map(|_| (jvmti::SAMPLED_OBJECT_ALLOC, allocated as *const ())));
+    let [waits @ .., objects] = events.map(|(event, _)| event);
     let mut callbacks = [0; jvmti::SAMPLED_OBJECT_ALLOC + 1 - jvmti::FIRST_EVENT];
-    events.clone().for_each(|(event, callback)| callbacks[event - jvmti::FIRST_EVENT] = callback as usize);
-    // Only one agent at a time can sample objects, so that is left to others unless it is needed.
-    let sampling = settings.java_heap_interval.map_or(0, |_| jvmti::CAN_GENERATE_SAMPLED_OBJECT_ALLOC_EVENTS);
-    let mut capabilities = sampling
-        | jvmti::CAN_GET_SOURCE_FILE_NAME
-        | jvmti::CAN_GET_LINE_NUMBERS
-        | jvmti::CAN_GENERATE_MONITOR_EVENTS;
+    events.iter().for_each(|&(event, callback)| callbacks[event - jvmti::FIRST_EVENT] = callback as usize);
     let text = |text: &core::ffi::CStr| text.as_ptr() as usize;
     // SAFETY: the arguments are as the headers declare them.
     unsafe {
@@ -49,16 +42,23 @@ pub fn start(session: &Session, vm: Vm, env: Jni) -> Option<()> {
         }
         env.call(jni::EXCEPTION_CLEAR, []);
         env.call(jni::DELETE_LOCAL_REF, [thread]);
-        tool.attempt(jvmti::ADD_CAPABILITIES, [out(&mut capabilities)])?;
+        let add = |mut capabilities: u128| tool.attempt(jvmti::ADD_CAPABILITIES, [out(&mut capabilities)]);
+        let enable = |event| tool.attempt(jvmti::SET_EVENT_NOTIFICATION_MODE, [1, event, 0]);
+        add(jvmti::CAN_GET_SOURCE_FILE_NAME
+            | jvmti::CAN_GET_LINE_NUMBERS
+            | jvmti::CAN_GENERATE_MONITOR_EVENTS)?;
         tool.attempt(jvmti::SET_EVENT_CALLBACKS, [out(&mut callbacks), size_of_val(&callbacks)])?;
-        if let Some(interval) = settings.java_heap_interval {
-            tool.attempt(jvmti::SET_HEAP_SAMPLING_INTERVAL, [interval as usize])?;
+        if settings.java_wait_threshold.is_some() {
+            waits.into_iter().try_for_each(enable)?;
+            TOOL.store(tool.address(), Release);
         }
-        for (event, _) in events {
-            tool.attempt(jvmti::SET_EVENT_NOTIFICATION_MODE, [1, event, 0])?;
+        // This comes last, since only one agent at a time can sample objects.
+        if let Some(interval) = settings.java_heap_interval {
+            add(jvmti::CAN_GENERATE_SAMPLED_OBJECT_ALLOC_EVENTS)?;
+            tool.attempt(jvmti::SET_HEAP_SAMPLING_INTERVAL, [interval as usize])?;
+            enable(objects)?;
         }
     }
-    TOOL.store(tool.address(), Release);
     Some(())
 }
 

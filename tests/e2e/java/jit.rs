@@ -18,7 +18,7 @@ fn generator(user: User) -> Option<Scratch> {
 #[test]
 fn generated_code_has_the_name_that_it_had_when_it_ran() {
     for scratch in [User::Ordinary, User::WithoutPerf].into_iter().filter_map(generator) {
-        for how in ["map", "late", "dump", "api"] {
+        for how in ["map", "late", "rewritten", "fork", "dump", "api"] {
             let stacks = record(&scratch, &format!("./generator {how}"));
             stacks.assert_about(&["_start", "main", "first", "burn"], 0.2);
             stacks.assert_about(&["_start", "main", "second", "burn"], 0.4);
@@ -27,9 +27,20 @@ fn generated_code_has_the_name_that_it_had_when_it_ran() {
 }
 
 #[test]
-fn a_map_that_is_older_than_its_process_names_nothing() {
+fn what_an_earlier_process_or_program_left_in_the_map_names_nothing() {
     let Some(scratch) = generator(User::Ordinary) else { return };
-    record(&scratch, "./generator stale").assert_about(&["main", "<Unnamed JIT code>", "burn"], 0.6);
+    let stale =
+        "map=/tmp/perf-$$.map; echo 10000000 99 stale >$map; touch -d yesterday $map; exec ./generator";
+    let stacks = record(&scratch, &format!("sh -c '{stale} late'"));
+    assert_eq!(stacks.under(&["stale"]), 0);
+    stacks.assert_about(&["first"], 0.2);
+    record(&scratch, "./generator exec").assert_about(&["main", "<Unnamed JIT code>", "burn"], 0.6);
+}
+
+#[test]
+fn another_users_map_names_nothing() {
+    let Some(scratch) = generator(User::Root) else { return };
+    record(&scratch, "./generator foreign").assert_about(&["main", "<Unnamed JIT code>", "burn"], 0.6);
 }
 
 #[test]

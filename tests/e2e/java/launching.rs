@@ -39,6 +39,10 @@ fn a_jvm_that_a_script_starts_is_profiled_and_gets_its_options() {
     scratch.folded("a.er", "totalcpu").assert_about(&["Shapes.main", "Shapes.mix"], 0.8);
     let run = scratch.ok("collect app -a off -O a.er -J ' -Dcolour=blue\t-Xss2m' sh start");
     assert_eq!((&*run.stdout, complaints(&run)), ("[-Dcolour=red, -Dcolour=blue, -Xss2m]\nblue\n", vec![]));
+    let run = scratch.ok("collect app -a off -O a.er -J '--add-modules java.sql' sh -c 'java Shapes colour'");
+    assert_eq!(run.stdout, "[--add-modules=java.sql]\nnull\n");
+    let run = scratch.run("collect app -J '-cp .' sh start");
+    assert!(run.status == 1 && run.stdout.is_empty() && run.stderr.lines().count() == 1, "{run:?}");
     let run = scratch.ok("collect app -a off -O a.er -J '-cp . -Dcolour=green' java Shapes colour");
     assert_eq!(run.stdout, "[-Dcolour=green]\ngreen\n");
 }

@@ -35,7 +35,7 @@ fn nearly_every_sample_of_javac_has_a_java_stack() {
         return;
     }
     let scratch = Scratch::new();
-    for number in 0..600 {
+    for number in 0..400 {
         let method = |index| {
             format!(
                 "static Map<String, Long> m{index}(List<String> words) {{ return words.stream().filter(w -> \

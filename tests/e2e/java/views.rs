@@ -84,6 +84,7 @@ fn methods_and_lambdas_pair_across_runs() {
         assert_eq!(found.len(), 1, "{functions:?}");
         assert_within(found[0][1].parse::<f64>().unwrap() / found[0][0].parse::<f64>().unwrap(), 2., 0.4);
     }
+    let is_its_row = |line: &str| line.contains("Shapes.dear(long)") && !line.contains("Responsible");
     let check = scratch.run("display check --max-increase 20% a.er b.er");
-    assert!(check.status == 1 && check.stdout.contains("Shapes.dear(long)"), "{check:?}");
+    assert!(check.status == 1 && check.stdout.lines().any(is_its_row), "{check:?}");
 }
