@@ -40,8 +40,14 @@ pub fn replace<'a>(
     let inputs: Vec<_> = inputs.into_iter().collect();
     let deferred = Deferred { open: || open(path, false, inputs.iter().copied()), out: None };
     let mut out = BufWriter::with_capacity(BUFFER_BYTES, Box::new(deferred) as Box<dyn Write>);
-    write(&mut out)?;
-    Ok(out.flush()?)
+    write(&mut out).and_then(|()| Ok(out.flush()?)).map_err(|error| {
+        let is_from_device = error.downcast_ref().and_then(io::Error::raw_os_error).is_some();
+        if is_from_device && !is_stdout(path) {
+            error.context(format!("cannot write {path:?}"))
+        } else {
+            error
+        }
+    })
 }
 
 /// An output that is opened when it is first used.

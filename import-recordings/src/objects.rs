@@ -1,6 +1,7 @@
 //! The executables and libraries of a recording. Each is sought when a frame first lies in it.
 
 use std::collections::HashMap;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -12,18 +13,20 @@ use rustc_hash::FxHashMap;
 use crate::bytes;
 
 /// A file that a process mapped, as the recording knows it.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Wanted {
     pub path: String,
     pub build_id: Option<Vec<u8>>,
+    /// Its device's major and minor number, and its number there.
+    pub inode: Option<([u32; 2], u64)>,
 }
 
 pub struct Found {
     pub binary: Binary,
     pub identity: Identity,
     pub path: PathBuf,
-    /// What the reader should know before trusting it.
-    pub doubt: Option<String>,
+    /// Whether the reader must be told that it may be another build.
+    pub is_doubtful: bool,
 }
 
 impl Found {
@@ -31,14 +34,17 @@ impl Found {
         ensure!(path.exists(), "it no longer exists");
         let binary = Binary::parse(bytes::map(path)?).context("it is not a 64-bit ELF file")?;
         let identity = Identity::of(binary.build_id.as_deref(), &path.metadata()?);
-        Ok(Self { binary, identity, path: path.to_owned(), doubt: None })
+        Ok(Self { binary, identity, path: path.to_owned(), is_doubtful: false })
     }
 
-    /// For a file of which the recording knows only the path.
-    pub fn unless_newer(path: &Path, recorded: SystemTime) -> Result<Self> {
-        let found = Self::at(path)?;
-        ensure!(path.metadata()?.modified()? <= recorded, "it has changed since the recording");
-        Ok(found)
+    /// For a file whose build the recording does not know: whatever is at its path, unless that cannot be it.
+    pub fn on_trust(wanted: &Wanted, recorded: SystemTime) -> Result<Self> {
+        let found = Self::at(wanted.path.as_ref())?;
+        let file = found.path.metadata()?;
+        let device = [libc::major(file.dev()), libc::minor(file.dev())];
+        let is_replaced = wanted.inode.is_some_and(|(own, number)| own == device && number != file.ino());
+        ensure!(file.modified()? <= recorded && !is_replaced, "it has changed since the recording");
+        Ok(Self { is_doubtful: true, ..found })
     }
 }
 
@@ -53,6 +59,7 @@ pub struct Object {
 
 pub struct Objects<'a> {
     find: Finder<'a>,
+    has_doubts: bool,
     numbers: FxHashMap<Wanted, usize>,
     files: Vec<(Wanted, Option<Object>)>,
     nominal: FxHashMap<String, ObjectId>,
@@ -64,7 +71,7 @@ pub struct Objects<'a> {
 impl<'a> Objects<'a> {
     pub fn new(find: Finder<'a>) -> Self {
         let (numbers, files, nominal, symbols, copies) = Default::default();
-        Self { find, numbers, files, nominal, symbols, copies }
+        Self { find, has_doubts: false, numbers, files, nominal, symbols, copies }
     }
 
     /// The number by which the other methods know a file.
@@ -80,8 +87,10 @@ impl<'a> Objects<'a> {
         object.get_or_insert_with(|| {
             let mut record = LoadObject { path: wanted.path.clone(), identity: Identity::Nominal };
             match (self.find)(wanted) {
-                Ok(Found { binary, identity, path, doubt }) => {
-                    doubt.inspect(|doubt| writer.notice(doubt));
+                Ok(Found { binary, identity, path, is_doubtful }) => {
+                    if is_doubtful && !std::mem::replace(&mut self.has_doubts, true) {
+                        writer.notice("it has no copy or build id of some binaries, so those now at their paths are taken on trust");
+                    }
                     self.copies.insert(wanted.path.clone(), path);
                     record.identity = identity;
                     Object { id: writer.object(record), contents: Ok(binary) }

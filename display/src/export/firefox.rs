@@ -186,7 +186,7 @@ fn thread(Track { owner, samples, .. }: &Track, metric: &Metric) -> Thread {
     let id = |id: u32| format!("{id}.{}", owner.process_id());
     Thread {
         about: json!({
-            "name": thread.name,
+            "name": owner.name(),
             "tid": id(thread.tid),
             "isMainThread": thread.tid == process.pid,
             "registerTime": milliseconds(thread.start),

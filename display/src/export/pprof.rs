@@ -9,9 +9,9 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use prost::Message;
 
-use super::Subject;
 use super::places::{Place, Places};
 use super::timeline::{Moment, Timeline, duration};
+use super::{CPU_TIME, Subject};
 use crate::code::FunctionId;
 use crate::interner::Interner;
 use crate::load::{Dataset, warnings};
@@ -51,6 +51,7 @@ pub fn write(subject: &Subject, out: &mut impl Write) -> Result<()> {
             .collect(),
         default_sample_type: chosen.r#type,
         period_type: Some(chosen),
+        period: period(subject, &places).cast_signed(),
         time_nanos: headers().map(|header| header.start_unix_ns).min().unwrap_or(0).cast_signed(),
         duration_nanos: duration(dataset).cast_signed(),
         comment: comments.map(|comment| builder.string(&comment)).collect(),
@@ -60,6 +61,13 @@ pub fn write(subject: &Subject, out: &mut impl Write) -> Result<()> {
     let mut encoder = GzEncoder::new(out, Compression::new(2));
     encoder.write_all(&builder.finish(subject, profile).encode_to_vec())?;
     Ok(encoder.try_finish()?)
+}
+
+/// The mean CPU time of a sample. Other metrics count every occurrence.
+fn period(subject: &Subject, places: &Places) -> u64 {
+    let samples = places.profile.samples(subject.metric, 0..u32::MAX);
+    let (time, events) = samples.fold((0, 0), |sums, sample| (sums.0 + sample.value, sums.1 + sample.events));
+    time.checked_div(events).filter(|_| subject.metric().name == CPU_TIME).unwrap_or(1)
 }
 
 impl<'a> Builder<'a> {

@@ -67,10 +67,10 @@ pub fn write(subject: &Subject, out: &mut impl Write) -> Result<()> {
         let runs = || samples.chunk_by(|a, b| a.1 == b.1);
         let (thread, process) = (owner.thread(), owner.process());
         Profile {
-            name: format!(
-                "{} ({}, process {}, thread {})",
-                thread.name, process.name, process.pid, thread.tid
-            ),
+            name: match thread.tid {
+                0 => owner.name().to_owned(),
+                tid => format!("{} (thread {tid} of {} {})", owner.name(), process.name, process.pid),
+            },
             unit,
             start_value: 0,
             end_value: *total,

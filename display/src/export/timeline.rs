@@ -32,6 +32,12 @@ impl<'a> Moment<'a> {
         &self.part.recording.processes[self.part.process_of(self.thread)]
     }
 
+    /// Some tools' profiles know no threads.
+    pub fn name(&self) -> &'a str {
+        let names = [&self.thread().name, &self.process().name];
+        names.into_iter().find(|name| !name.is_empty()).map_or("Profile", |name| name)
+    }
+
     /// Tells its process from every other.
     pub fn process_id(&self) -> u64 {
         self.part.first_id + self.part.process_of(self.thread) as u64

@@ -180,11 +180,24 @@ impl Graph {
         for (weight, base) in weights.iter_mut().zip(sides.next().into_iter().flatten()) {
             *weight -= base.cast_signed();
         }
-        Self::in_manner(Manner::Connected, &profile.tree, &weights, limits, |key| {
+        let mut graph = Self::in_manner(Manner::Connected, &profile.tree, &weights, limits, |key| {
             let function = &analysis.code().functions[key];
             let is_inlined = function.body.is_inlined() && !function.hosts.is_empty();
             Label { name: analysis.name(key, settings), detail: None, is_inlined }
-        })
+        });
+        let function = |node: &Node| &analysis.code().functions[node.key];
+        graph.tell_apart(|node| node.label.name = function(node).body.name.clone());
+        let object = |object: usize| analysis.dataset.objects[object].record.name().to_owned();
+        graph.tell_apart(|node| node.label.detail = function(node).object.map(object));
+        graph
+    }
+
+    /// Changes each node whose name another has too.
+    fn tell_apart(&mut self, change: impl FnMut(&mut Node)) {
+        let mut seen = FxHashSet::default();
+        let names = self.nodes.iter().map(|node| &node.label.name);
+        let shared: FxHashSet<_> = names.filter(|&name| !seen.insert(name)).cloned().collect();
+        self.nodes.iter_mut().filter(|node| shared.contains(&node.label.name)).for_each(change);
     }
 
     /// Dotted for a bridge, and dashed into inlined code.

@@ -35,16 +35,15 @@ fn extent(lines: &[Line]) -> (f64, f64) {
     (lines.iter().map(Line::width).fold(0., f64::max), lines.iter().map(|line| line.size * LINE_HEIGHT).sum())
 }
 
-/// Grey for nothing, through amber to red for a large gain, and blue for a loss. `tint` is the part of white.
+/// From grey through amber to red as a gain grows, and blue for any loss. `tint` is the part of white.
 fn heat(share: f64, tint: f64) -> String {
-    const COLD: [f64; 3] = [140., 136., 130.];
-    let [warm, hot] = if share < 0. {
-        [[56., 150., 190.], [29., 78., 200.]]
+    let [cold, warm, hot] = if share < 0. {
+        [[100., 150., 200.], [50., 125., 210.], [29., 78., 200.]]
     } else {
-        [[217., 130., 20.], [190., 30., 20.]]
+        [[140., 136., 130.], [217., 130., 20.], [190., 30., 20.]]
     };
     let level = (2.6 * share.abs().sqrt()).min(2.);
-    let (from, to, along) = if level < 1. { (COLD, warm, level * level) } else { (warm, hot, level - 1.) };
+    let (from, to, along) = if level < 1. { (cold, warm, level * level) } else { (warm, hot, level - 1.) };
     let [red, green, blue] = [0, 1, 2].map(|channel| {
         let full: f64 = from[channel] + (to[channel] - from[channel]) * along;
         (full + (255. - full) * tint) as u8
@@ -56,12 +55,17 @@ struct Painter<'a, W> {
     graph: &'a Graph,
     style: &'a Style<'a>,
     largest_share: f64,
+    /// The value that has the strongest colour: the whole, or in a difference the largest change.
+    hottest: f64,
     out: &'a mut W,
 }
 
 pub fn write_svg(graph: &Graph, style: &Style, out: &mut impl Write) -> io::Result<()> {
     let largest_share = graph.nodes.iter().map(|node| graph.share(node.flat).abs()).fold(0., f64::max);
-    let mut painter = Painter { graph, style, largest_share, out };
+    let values = || graph.nodes.iter().flat_map(|node| [node.flat, node.cumulative]);
+    let largest_change = values().map(i64::unsigned_abs).max().filter(|_| values().any(i64::is_negative));
+    let hottest = largest_change.unwrap_or(graph.magnitude).max(1) as f64;
+    let mut painter = Painter { graph, style, largest_share, hottest, out };
     let texts: Vec<_> = graph.nodes.iter().map(|node| painter.lines(node)).collect();
     let label_width = |edge: &Edge| LABEL_GAP + lettering::width(&(style.amount)(edge.weight)) * LABEL_SIZE;
     let shape = |(width, height): (f64, f64)| Shape {
@@ -155,7 +159,7 @@ impl<W: Write> Painter<'_, W> {
         let (key, name) = (node.key, xml(&node.label.name));
         write!(self.out, r#"<g class="node" data-key="{key}" text-anchor="middle">"#)?;
         write!(self.out, "<title>{name}\nself: {}\ntotal: {}</title>", xml(&own), xml(&all))?;
-        let share = graph.share(if node.cumulative == 0 { node.flat } else { node.cumulative });
+        let share = (if node.cumulative == 0 { node.flat } else { node.cumulative }) as f64 / self.hottest;
         let (fill, border) = match node.flat {
             1.. if style.marks_leaks => ("#c8c8c8".into(), 1.),
             ..=-1 if style.marks_leaks => (heat(share, 0.9), 4.),
@@ -198,14 +202,14 @@ impl<W: Write> Painter<'_, W> {
 
     fn edge(&mut self, edge: &Edge, path: &str, [base, tip]: [Point; 2], label: Point) -> io::Result<()> {
         let [caller, callee] = [edge.caller, edge.callee].map(|node| &self.graph.nodes[node]);
-        let (colour, thickness) = (heat(self.graph.share(edge.weight), 0.), self.thickness(edge));
+        let (colour, thickness) = (heat(edge.weight as f64 / self.hottest, 0.), self.thickness(edge));
         let value = self.style.with_share(self.graph, edge.weight);
         let title = xml(&format!("{} → {}: {value}", caller.label.name, callee.label.name));
         write!(self.out, r#"<g class="edge" data-caller="{}" data-callee="{}">"#, caller.key, callee.key)?;
         write!(self.out, r#"<title>{title}</title><path d="{path}" fill="none" stroke="{colour}" "#)?;
         let dashes = match self.graph.stroke(edge) {
             Some(Stroke::Dotted) => {
-                format!(r#" stroke-dasharray="0.1 {:.1}" stroke-linecap="round""#, thickness + 2.5)
+                format!(r#" stroke-dasharray="1 {:.1}" stroke-linecap="round""#, thickness + 2.)
             }
             Some(Stroke::Dashed) => r#" stroke-dasharray="7 3""#.into(),
             None => String::new(),

@@ -6,6 +6,7 @@ use std::time::SystemTime;
 use anyhow::{Context, Result, anyhow};
 use rustc_hash::FxHashMap;
 
+use super::is_gprofng_experiment;
 use crate::bytes;
 use crate::objects::{Found, Wanted};
 
@@ -25,17 +26,21 @@ fn base_name(path: &str) -> &str {
 }
 
 impl Archive {
-    /// `folders` holds every image of the experiment, each of which may have a log of what it copied.
-    pub fn new(experiment: &Path, folders: &[PathBuf]) -> Result<Self> {
+    pub fn new(experiment: &Path) -> Result<Self> {
+        // A descendant that is opened alone shares the archive of the experiment around it.
+        let around = experiment.join("..");
+        let root = if is_gprofng_experiment(&around) { &around } else { experiment };
+        // Each image may have a log of what it copied.
+        let folders = root.read_dir()?.flatten().map(|entry| entry.path()).chain([root.to_owned()]);
         let mut logged = FxHashMap::default();
-        for log in folders.iter().flat_map(|folder| bytes::map(&folder.join("archive.log"))) {
+        for log in folders.flat_map(|folder| bytes::map(&folder.join("archive.log"))) {
             let log = String::from_utf8_lossy(&log);
             let copies = log
                 .lines()
                 .filter_map(|line| line.strip_prefix("Copying `")?.strip_suffix('\'')?.split_once("'  to `"));
             logged.extend(copies.map(|(original, copy)| (original.to_owned(), base_name(copy).to_owned())));
         }
-        let folder = experiment.join("archives");
+        let folder = root.join("archives");
         let mut unlogged: FxHashMap<_, Vec<_>> = FxHashMap::default();
         for name in folder
             .read_dir()
@@ -62,16 +67,14 @@ impl Archive {
         })
     }
 
-    pub fn find(&self, Wanted { path, .. }: &Wanted) -> Result<Found> {
+    pub fn find(&self, wanted @ Wanted { path, .. }: &Wanted) -> Result<Found> {
         let only = || self.unlogged.get(base_name(path)).filter(|copies| copies.len() == 1)?.first();
         if let Some(Ok(copy)) =
             self.logged.get(path).or_else(only).map(|name| Found::at(&self.folder.join(name)))
         {
             return Ok(copy);
         }
-        let found = Found::unless_newer(path.as_ref(), self.recorded);
-        let found = found.map_err(|reason| anyhow!("it is not in the archive, and {reason}"))?;
-        let doubt = "some binaries are not in the archive, and nothing proves that those at their paths are the recorded builds";
-        Ok(Found { doubt: Some(doubt.into()), ..found })
+        Found::on_trust(wanted, self.recorded)
+            .map_err(|reason| anyhow!("it is not in the archive, and {reason}"))
     }
 }

@@ -5,7 +5,7 @@ use erprof_format::{
     Descriptor, DescriptorId, Event, EventKind, Frame, IoOperation, Lock, LockKind, Marker, ProcessId,
     StackId, StreamId, Thread, ThreadId, Writer,
 };
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::heap::{self, Heap};
 use super::log::Log;
@@ -43,6 +43,7 @@ pub struct Streams {
 pub struct Tally {
     pub missing_stacks: u64,
     pub blind_reallocs: u64,
+    pub has_lost_events: bool,
 }
 
 pub struct Image<'a, 's> {
@@ -54,6 +55,7 @@ pub struct Image<'a, 's> {
     name: &'a str,
     threads: FxHashMap<u32, ThreadId>,
     known_stacks: FxHashMap<(u64, usize), StackId>,
+    unused_stacks: FxHashSet<u64>,
     pub cpu_time: u64,
 }
 
@@ -73,7 +75,18 @@ impl<'a, 's> Image<'a, 's> {
         (process, name): (ProcessId, &'a str),
     ) -> Self {
         let (threads, known_stacks) = Default::default();
-        let mut image = Self { sink, log, maps, stacks, process, name, threads, known_stacks, cpu_time: 0 };
+        let mut image = Self {
+            sink,
+            log,
+            maps,
+            stacks,
+            process,
+            name,
+            threads,
+            known_stacks,
+            unused_stacks: stacks.ids().collect(),
+            cpu_time: 0,
+        };
         image.thread(log.pid, log.start);
         image
     }
@@ -96,6 +109,11 @@ impl<'a, 's> Image<'a, 's> {
         }
     }
 
+    /// Whether more stacks are without an event than the threads can have been about to write as they ended.
+    pub fn has_stray_stacks(&self) -> bool {
+        self.unused_stacks.len() >= self.threads.len()
+    }
+
     fn thread(&mut self, tid: u32, time: u64) -> ThreadId {
         let (process, start) = (self.process, time.saturating_sub(self.sink.start));
         let define =
@@ -106,6 +124,7 @@ impl<'a, 's> Image<'a, 's> {
     /// Without its stack and its values.
     fn moment(&mut self, common: &Common, (time, packet): (u64, &[u8])) -> Event {
         let thread = self.thread(common.thread.of(packet) as u32, time);
+        self.unused_stacks.remove(&common.stack.of(packet));
         let cpu = common.cpu.of(packet).try_into().unwrap_or(0);
         Event { time: time.saturating_sub(self.sink.start), thread, cpu, ..Event::default() }
     }
@@ -133,7 +152,7 @@ impl<'a, 's> Image<'a, 's> {
                 objects.named(object, name, 0, writer)
             }
             Some(Mapping { contents: Contents::File { path, offset }, addresses, .. }) => {
-                let number = objects.number(Wanted { path: path.clone(), build_id: None });
+                let number = objects.number(Wanted { path: path.clone(), ..Wanted::default() });
                 objects.frame(number, offset.wrapping_add(address - addresses.start), writer)
             }
         }
@@ -274,7 +293,7 @@ impl Files {
     }
 
     fn path(&mut self, path: String, writer: &mut Writer) -> DescriptorId {
-        let name = if path.is_empty() { "<Unknown>".to_owned() } else { path };
+        let name = if path.is_empty() { "<Other I/O>".to_owned() } else { path };
         let define = |name: &String| {
             writer.descriptor(Descriptor { process: self.process, number: None, name: name.clone() })
         };

@@ -15,7 +15,7 @@ mod xml;
 use std::collections::BTreeSet;
 use std::io::ErrorKind;
 use std::ops::Deref;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
 use erprof_format::{Draft, End, Experiment, Header, Outcome, Process, ProcessId};
@@ -41,9 +41,7 @@ pub fn import(path: &Path) -> Result<Experiment> {
         let name = entry?.file_name().to_string_lossy().into_owned();
         descendants.extend((name.starts_with('_') && name.ends_with(".er")).then_some(name));
     }
-    let folders: Vec<PathBuf> =
-        descendants.iter().map(|name| path.join(name)).chain([path.to_owned()]).collect();
-    let archive = Archive::new(path, &folders)?;
+    let archive = Archive::new(path)?;
     let read = |file: &Path| {
         bytes::map(&path.join(file)).map_err(|cause| match cause.kind() {
             ErrorKind::NotFound => anyhow!("it is missing"),
@@ -160,7 +158,7 @@ fn add_image<B: Deref<Target = [u8]>>(
     let maps = folder.parse("map.xml", Maps::parse)?;
     let frames = folder.bytes("data.frameinfo")?;
     let stacks = folder.blame("data.frameinfo", Stacks::parse(&frames, log.word_bytes))?;
-    let file = maps.executable.clone().map(|path| sink.objects.number(Wanted { path, build_id: None }));
+    let file = maps.executable.clone().map(|path| sink.objects.number(Wanted { path, ..Wanted::default() }));
     let executable = file.map(|file| sink.objects.get(file, &mut sink.writer).id);
     let name = maps.executable.as_deref().and_then(|path| path.rsplit('/').next()).unwrap_or_default();
     let start = log.start.saturating_sub(sink.start);
@@ -174,14 +172,24 @@ fn add_image<B: Deref<Target = [u8]>>(
     for layout in layouts {
         folder.parse(&layout.file, |file| image.add(layout, file))?;
     }
-    Ok((process, image.cpu_time))
+    let (cpu_time, has_stray_stacks) = (image.cpu_time, image.has_stray_stacks());
+    let is_all_read = log.layouts.iter().all(|layout| Image::knows(&layout.file));
+    sink.tally.has_lost_events |= has_stray_stacks && is_all_read && log.end.is_some();
+    Ok((process, cpu_time))
 }
 
-fn flaws(founder: &Log, Tally { missing_stacks, blind_reallocs }: &Tally) -> impl Iterator<Item = String> {
+fn flaws(
+    founder: &Log,
+    Tally { missing_stacks, blind_reallocs, has_lost_events }: &Tally,
+) -> impl Iterator<Item = String> {
     let unfinished =
         "the target crashed, was killed or is still running; this report covers what was written";
     let all = [
         (founder.end.is_none(), unfinished.to_owned()),
+        (
+            *has_lost_events,
+            "some of its stacks belong to no event, so a file of events seems to be cut short".into(),
+        ),
         (
             *missing_stacks > 0,
             format!("data.frameinfo lacks {missing_stacks} stacks, whose events are shown as <Unknown>"),

@@ -69,6 +69,10 @@ impl<'a> Stacks<'a> {
         Some(id)
     }
 
+    pub fn ids(&self) -> impl Iterator<Item = u64> {
+        self.starts.keys().copied()
+    }
+
     /// Innermost first, each within its instruction. `None` if the file lacks the id.
     pub fn addresses(&self, id: u64) -> Option<Vec<u64>> {
         let (mut addresses, mut next) = (Vec::new(), *self.starts.get(&id)?);

@@ -52,9 +52,9 @@ fn text(path: &Path) -> Option<String> {
 }
 
 impl Surroundings for Machine<'_> {
-    fn binary(&self, Wanted { path, build_id }: &Wanted) -> Result<Found> {
+    fn binary(&self, wanted @ Wanted { path, build_id, .. }: &Wanted) -> Result<Found> {
         let original = Path::new(path);
-        let Some(build_id) = build_id else { return Found::unless_newer(original, self.recorded) };
+        let Some(build_id) = build_id else { return Found::on_trust(wanted, self.recorded) };
         let open = |path: &Path| {
             let found = Found::at(path)?;
             // perf keeps at most 20 bytes, and older releases pad with zeros.

@@ -15,14 +15,15 @@ use std::time::UNIX_EPOCH;
 
 use anyhow::{Context, Result, ensure};
 use erprof_format::{Draft, End, Event, Experiment, Header, Host, Outcome, Writer};
+use linux_perf_data::linux_perf_event_reader::constants::PERF_RECORD_MISC_FORK_EXEC;
 use linux_perf_data::linux_perf_event_reader::{
-    CpuMode, EventRecord, Mmap2FileId, RawData, RawEventRecord, RecordType, SampleRecord,
+    CpuMode, EventRecord, Mmap2FileId, RawEventRecord, RecordType, SampleRecord,
 };
 use linux_perf_data::{PerfFile, PerfFileReader, PerfFileRecord};
 use rustc_hash::FxHashMap;
 
 use crate::bytes::{self, u64_at};
-use crate::objects::{Objects, Wanted};
+use crate::objects::{Found, Objects, Wanted};
 use events::Streams;
 use framing::{Form, MAGIC, SWAPPED_MAGIC};
 use machine::{Machine, Surroundings};
@@ -69,7 +70,13 @@ fn convert(path: &Path, file: &[u8], surroundings: &dyn Surroundings) -> Result<
     if !kernel.is_x86_64 && events.iter().any(|event| event.attr.sample_stack_user > 0) {
         writer.notice("only the stacks of x86-64 can be unwound, so user code has no callers");
     }
-    let find = |wanted: &Wanted| surroundings.binary(wanted);
+    // perf lists the build of every file that has samples of its own, if it lists any.
+    let lists_builds = !build_ids.is_empty();
+    let find = |wanted: &Wanted| {
+        surroundings
+            .binary(wanted)
+            .map(|found| Found { is_doubtful: found.is_doubtful && !lists_builds, ..found })
+    };
     let mut converter = Converter {
         streams: events::define(events, &mut writer)?,
         stacks: Stacks::new(Objects::new(&find), kernel, surroundings),
@@ -90,6 +97,11 @@ fn convert(path: &Path, file: &[u8], surroundings: &dyn Surroundings) -> Result<
             "perf lost {lost} records and kept {} samples, so the totals are too low",
             tally.samples
         ));
+    }
+    if tally.is_throttled {
+        writer.notice(
+            "the kernel stopped sampling at times, because its rate was too high, so the totals are too low",
+        );
     }
     writer.finish(End { time: tally.now, outcome: Outcome::Ended })?;
     Ok(Experiment::imported(path, vec![draft]).with_copies(stacks.objects.copies))
@@ -129,6 +141,7 @@ struct Tally {
     samples: u64,
     /// By the kernel's two counts, which overlap.
     lost: [u64; 2],
+    is_throttled: bool,
 }
 
 struct Converter<'a> {
@@ -149,9 +162,12 @@ impl Converter<'_> {
         if let Some(time @ 1..) = record.timestamp() {
             self.tally.now = time.saturating_sub(*self.tally.start.get_or_insert(time));
         }
-        let Self { writer, tasks, tally: Tally { now, lost, .. }, .. } = self;
+        let Self { writer, tasks, tally: Tally { now, lost, is_throttled, .. }, .. } = self;
         match Some(record).filter(|record| framing::is_sound(record))?.parse().ok()? {
             EventRecord::Sample(sample) => self.add_sample(event, &sample),
+            // perf makes these up for the processes that were there before, and lists their mappings next.
+            EventRecord::Fork(fork)
+                if record.misc & PERF_RECORD_MISC_FORK_EXEC != 0 && fork.pid != fork.ppid => {}
             EventRecord::Fork(fork) => tasks.fork(task(fork.pid, fork.tid), task(fork.ppid, fork.ptid), *now),
             EventRecord::Exit(exit) => tasks.exit(task(exit.pid, exit.tid), *now, writer),
             EventRecord::Comm(comm) => {
@@ -161,22 +177,20 @@ impl Converter<'_> {
                 tasks.rename(task(comm.pid, comm.tid), bytes::text(&comm.name.as_slice()), writer);
             }
             EventRecord::Mmap(map) if map.is_executable => {
-                self.add_mapping(
-                    (map.pid, map.cpu_mode),
-                    [map.address, map.length, map.page_offset],
-                    map.path,
-                    None,
-                );
+                let file = Wanted { path: bytes::text(&map.path.as_slice()), ..Wanted::default() };
+                self.add_mapping((map.pid, map.cpu_mode), [map.address, map.length, map.page_offset], file);
             }
             EventRecord::Mmap2(map) if map.protection & PROT_EXEC != 0 || map.cpu_mode == CpuMode::Kernel => {
-                let build_id = if let Mmap2FileId::BuildId(id) = map.file_id { Some(id) } else { None };
-                self.add_mapping(
-                    (map.pid, map.cpu_mode),
-                    [map.address, map.length, map.page_offset],
-                    map.path,
-                    build_id,
-                );
+                let (build_id, inode) = match map.file_id {
+                    Mmap2FileId::BuildId(id) => (Some(id).filter(|id| !id.is_empty()), None),
+                    Mmap2FileId::InodeAndVersion(file) => {
+                        (None, Some(([file.major, file.minor], file.inode)))
+                    }
+                };
+                let file = Wanted { path: bytes::text(&map.path.as_slice()), build_id, inode };
+                self.add_mapping((map.pid, map.cpu_mode), [map.address, map.length, map.page_offset], file);
             }
+            EventRecord::Throttle(_) => *is_throttled = true,
             EventRecord::Lost(record) => lost[0] = lost[0].saturating_add(record.count),
             EventRecord::Raw(record) if record.record_type == RecordType::LOST_SAMPLES => {
                 lost[1] = lost[1].saturating_add(u64_at(&record.data.as_slice(), 0)?);
@@ -186,14 +200,8 @@ impl Converter<'_> {
         Some(())
     }
 
-    fn add_mapping(
-        &mut self,
-        (pid, mode): (i32, CpuMode),
-        [start, length, offset]: [u64; 3],
-        path: RawData,
-        build_id: Option<Vec<u8>>,
-    ) {
-        let (path, build_id) = (bytes::text(&path.as_slice()), build_id.filter(|id| !id.is_empty()));
+    fn add_mapping(&mut self, (pid, mode): (i32, CpuMode), [start, length, offset]: [u64; 3], file: Wanted) {
+        let Wanted { path, build_id, inode } = file;
         if mode == CpuMode::Kernel {
             // The name goes on with a symbol, whose address stands in for the offset.
             if let Some(name) = path.strip_prefix(KERNEL) {
@@ -208,7 +216,7 @@ impl Converter<'_> {
         } else {
             let build_id = build_id.or_else(|| self.build_ids.get(&path).cloned());
             Mapping::File {
-                number: self.stacks.objects.number(Wanted { path, build_id }),
+                number: self.stacks.objects.number(Wanted { path, build_id, inode }),
                 shift: offset.wrapping_sub(start),
             }
         };

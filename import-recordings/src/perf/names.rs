@@ -1,7 +1,5 @@
 //! The two lists of functions that perf's recordings rely on: the kernel's, and a JIT compiler's.
 
-use std::cmp::Reverse;
-
 use rangemap::RangeMap;
 
 fn hexadecimal(word: &str) -> Option<u64> {
@@ -57,22 +55,13 @@ impl Kernel {
         Some(Self { listing, symbols })
     }
 
-    /// Of several names for one function, the one that perf prefers: strong, global, plain and long.
+    /// Of several names for one function, the last that is listed, as in perf.
     pub fn function_at(&self, address: u64) -> Option<&str> {
         let (below, above) =
             self.symbols.split_at(self.symbols.partition_point(|&(start, _)| start <= address));
         let &(start, _) = below.last().filter(|_| !above.is_empty())?;
         let aliases = below.iter().rev().take_while(|symbol| symbol.0 == start);
-        let aliases = aliases.filter_map(|&(_, line)| fields(&self.listing[line..]));
-        let functions = aliases.filter(|(_, kind, _)| matches!(kind, 't' | 'T' | 'w' | 'W'));
-        let rank = |&(_, kind, name): &(u64, char, &str)| {
-            (
-                kind == 'W',
-                kind != 'T',
-                name.bytes().take_while(|&byte| byte == b'_').count(),
-                Reverse(name.len()),
-            )
-        };
-        functions.min_by_key(rank).map(|(.., name)| name)
+        let mut aliases = aliases.filter_map(|&(_, line)| fields(&self.listing[line..]));
+        aliases.find(|(_, kind, _)| matches!(kind, 't' | 'T' | 'w' | 'W')).map(|(.., name)| name)
     }
 }

@@ -9,7 +9,6 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::damage::{damaged, seeded, words};
-use crate::objects::Found;
 
 const TASK: u64 = 7 << 32 | 7;
 const CHILD: u64 = 8 << 32 | 8;

@@ -104,7 +104,7 @@ fn every_format_is_repeatable_and_copes_with_no_samples_and_a_full_disk() {
         scratch
             .ok(&format!("{export} empty.er > /dev/null && cmp <({export} a.er b.er) <({export} a.er b.er)"));
         let run = scratch.run(&format!("{export} -o /dev/full a.er"));
-        assert!(run.status == 2 && run.stderr.contains("No space left"), "{format}: {run:?}");
+        assert!(run.status == 2 && run.stderr.contains("\"/dev/full\": No space left"), "{format}: {run:?}");
     }
 }
 
@@ -225,6 +225,7 @@ fn a_graph_shows_the_difference_from_a_base() {
         "{nodes:?}"
     );
     assert!(nodes.contains(&"ns::ov\nself: 100 ms (20.0%)\ntotal: 100 ms (20.0%)"), "{nodes:?}");
+    scratch.ok("display export -f svg a.er | grep -F '<title>ns::ov(double)'");
     let dot = scratch.ok("display export -f dot --nodecount 2 a.er").stdout;
     assert!(
         dot.contains(r#"N2 [label="spin\n650 ms (32.5%)\rof 1.25 s (62.5%)\r""#) && !dot.contains("N3"),
@@ -273,4 +274,24 @@ fn names_stay_text_in_every_format() {
     assert!(annotated.stdout.contains(r":a;b\u{1b}[2J\nc") && annotated.stderr.is_empty(), "{annotated:?}");
     let names = json(&scratch, "-f firefox '<i>.er'")["shared"]["stringArray"].take();
     assert!(list(&names).contains(&FORMULA.into()) && list(&names).contains(&"a;b\u{1b}[2J\nc".into()));
+}
+
+#[test]
+fn a_flame_graph_zooms_and_searches_in_a_browser() {
+    if !installed(&["chromium"]) {
+        return;
+    }
+    let scratch = pair();
+    let clicks = r#"<script>
+        window.prompt = () => "REC";
+        const square = document.querySelector("[data-value='600000000'] + [data-value='600000000']");
+        for (const target of [square, document.getElementById("search")]) target.dispatchEvent(new Event("click"));
+    </script></svg>"#;
+    scratch.write("f.svg", scratch.ok("display export -f flamegraph a.er").stdout.replace("</svg>", clicks));
+    let quiet = "--disable-gpu --no-first-run --disable-background-networking --disable-component-update --disable-sync";
+    let page =
+        scratch.ok(&format!("chromium --headless {quiet} --user-data-dir=browser --dump-dom f.svg")).stdout;
+    let shown: Vec<_> = page.lines().filter(|line| line.contains(r#"display="inline""#)).collect();
+    assert!(shown.len() == 4 && shown.iter().all(|frame| frame.contains(r#"x="10""#)), "{page}");
+    assert!(page.contains(">REC: 35.00%<"), "{page}");
 }

@@ -62,6 +62,9 @@ fn every_total_is_gprofngs() {
         .ok("display text -printmode csv -metrics e.ioreadbytes:e.iowritebytes -ioactivity g.er")
         .stdout;
     assert!(files.contains("1000,1000,a<&b.txt"), "{files}");
+    let child = scratch.ok("rm traced; display export -f folded -m heapleakbytes g.er/_f1_x1.er").stdout;
+    assert!(child.contains("in_child;malloc 777"), "{child}");
+    assert!(!scratch.ok("display text -functions g.er").stderr.contains("cut short"));
     let peak = |tool: &str| {
         let report = scratch.ok(&format!("{tool} text -heapstat g.er | grep 'Heap size bytes'")).stdout;
         report.split_whitespace().last().unwrap().to_owned()
@@ -121,6 +124,8 @@ fn damage_is_named() {
         scratch.ok(&format!("rm -rf d.er; cp -r g.er d.er; cd d.er; {damage}"));
         assert_refused(&scratch, "d.er", cause);
     }
+    let emptied = scratch.ok("rm -r d.er; cp -r g.er d.er; : > d.er/heaptrace; display text -functions d.er");
+    assert!(emptied.stderr.contains("seems to be cut short"), "{emptied:?}");
     let run = scratch.run("display export -f folded -o g.er/log.xml g.er");
     assert!(run.status == 2 && run.stderr.contains("lies in an experiment"), "{run:?}");
 }

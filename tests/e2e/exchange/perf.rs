@@ -63,7 +63,9 @@ fn frame_pointer_stacks_are_perfs() {
         scratch.folded("perf.data", "totalcpu").total(),
         500_000 * scratch.folded("perf.data", "samples").total()
     );
-    let threads = scratch.ok("display text -threads perf.data").stdout;
+    let run = scratch.ok("display text -threads perf.data");
+    assert!(!run.stderr.contains("taken on trust"), "{run:?}");
+    let threads = run.stdout;
     assert_eq!(threads.matches("(framed, TID").count(), 3, "{threads}");
 }
 
@@ -113,6 +115,24 @@ fn kernel_functions_have_perfs_samples() {
 }
 
 #[test]
+fn clocks_of_the_two_modes_add_up() {
+    let Some(scratch) = folder(User::Root) else { return };
+    scratch.ok(&format!("{RECORD} -e cpu-clock:k,cpu-clock:u -c 1000000 ./framed"));
+    let samples: u64 =
+        scratch.ok("perf script -i perf.data -F period | wc -l").stdout.trim().parse().unwrap();
+    assert_eq!(scratch.folded("perf.data", "totalcpu").total(), samples * 1_000_000);
+}
+
+#[test]
+fn without_build_ids_a_replaced_program_is_not_believed() {
+    let Some(scratch) = folder(User::Ordinary) else { return };
+    let run = scratch.ok(&format!("{RECORD} -e cpu-clock -B ./framed; display export -f folded perf.data"));
+    assert!(run.stdout.contains("work_leaf") && run.stderr.contains("taken on trust"), "{run:?}");
+    let run = scratch.ok("mv frameless framed; cp perf.data copy; display export -f folded copy");
+    assert!(!run.stdout.contains("work_") && run.stderr.contains("has changed since"), "{run:?}");
+}
+
+#[test]
 fn each_event_is_a_metric() {
     let Some(scratch) = folder(User::Ordinary) else { return };
     scratch.ok(&format!("{RECORD} -e page-faults/period=2/,task-clock ./framed"));
@@ -123,7 +143,7 @@ fn each_event_is_a_metric() {
             .filter(move |line| line.contains(event))
             .map(|line| line.split_whitespace().next().unwrap().parse::<u64>().unwrap())
     };
-    let ours = ["page-faults", "samples", "totalcpu", "task-clock_samples"]
+    let ours = ["page-faults", "page-faults_samples", "totalcpu", "samples"]
         .map(|metric| scratch.folded("perf.data", metric).total());
     let [faults, clock] =
         ["page-faults", "task-clock"].map(|event| [theirs(event).sum(), theirs(event).count() as u64]);
