@@ -113,6 +113,14 @@ fn conclude(outcome: anyhow::Result<ExitCode>) -> ExitCode {
     })
 }
 
+/// Leaves tables to the end of the process, which frees them faster than dropping does. A fuzzer
+/// runs many commands in one process, and has debug assertions on.
+fn abandon<T>(tables: T) {
+    if !cfg!(debug_assertions) {
+        std::mem::forget(tables);
+    }
+}
+
 fn is_closed_pipe(error: &anyhow::Error) -> bool {
     error.downcast_ref::<io::Error>().is_some_and(|cause| cause.kind() == ErrorKind::BrokenPipe)
 }

@@ -2,6 +2,7 @@
 
 pub mod own_format;
 
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -50,4 +51,14 @@ pub fn report(input: &str) -> bool {
         "-samples",
     ];
     succeeds(&[&["text"], &views[..], &[input]].concat())
+}
+
+/// For `fuzz/seed`: prints the experiment that `ERPROF_PACK` names as one input, and exits.
+pub fn pack_if_asked() {
+    let Some(folder) = std::env::var_os("ERPROF_PACK").map(PathBuf::from) else { return };
+    let read = |name| std::fs::read(folder.join(name)).unwrap_or_default();
+    let is_ours = folder.join("experiment").exists();
+    let input = if is_ours { own_format::input(&folder) } else { GPROFNG_FILES.map(read).join(NEXT_FILE) };
+    let mut out = std::io::stdout();
+    std::process::exit(out.write_all(&input).and_then(|()| out.flush()).is_err().into());
 }

@@ -2,9 +2,9 @@
 
 #![no_main]
 
-use erprof_fuzz::{display, file, own_format, report};
+use erprof_fuzz::{display, file, own_format, pack_if_asked, report};
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+libfuzzer_sys::fuzz_target!(init: pack_if_asked(), |bytes: &[u8]| {
     file("own.er/experiment", b"erprof experiment format 1\n");
     for (name, contents) in own_format::files(bytes) {
         file(&format!("own.er/{name}"), &contents);

@@ -22,7 +22,6 @@ mod viewers;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{IsTerminal, Read, Write, stdout};
-use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
@@ -78,14 +77,15 @@ fn obey(tool: &str, options: &Options) -> Result<()> {
             && options.granularity() == Granularity::Functions;
         let needs_lines = !is_by_function || options.stacks || options.pruning.reads_lines();
         let model = Model::new(model::open(&paths, &reading)?, options, &reading, needs_lines)?;
-        // The process is about to end, which frees the tables faster than dropping them does.
-        let subject = ManuallyDrop::new(Subject::new(model, options)?);
+        let subject = Subject::new(model, options)?;
         let (namer, threads) = (subject.namer(), subject.threads()?);
         let takes_several = matches!(mode, Mode::Text | Mode::Collapsed);
         ensure!(threads.len() == 1 || takes_several, "this output is for one thread at a time");
         for thread in threads {
             write(&subject.report(&namer, thread), &mode, tool, &mut out)?;
         }
+        drop(namer);
+        crate::abandon(subject);
     }
     Ok(out.flush()?)
 }

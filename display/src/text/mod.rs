@@ -16,7 +16,6 @@ mod tool;
 
 use std::ffi::OsString;
 use std::iter::Peekable;
-use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -61,8 +60,9 @@ pub fn run<T: Tool>(arguments: Vec<OsString>) -> Result<ExitCode> {
             Task::Prompt => tool = prompt::run(tool)?,
         }
     }
-    // The process is about to end, which frees the tables faster than dropping them does.
-    Ok(ManuallyDrop::new(tool).console().status())
+    let status = tool.console().status();
+    crate::abandon(tool);
+    Ok(status)
 }
 
 /// Separates the commands, each with its arguments, from the experiments.

@@ -13,7 +13,7 @@ const GIVEN: [(&str, &str); 12] = [
     ("test.1.er", "collect app -o test.1.er -H on ./server"),
     ("base.er", "collect app -o base.er ./server; cp -r base.er new.er"),
     ("old.er", "collect app -o old.er ./server; cp -r old.er new.er"),
-    ("perf.data", "perf record -q -N --no-bpf-event -e cpu-clock:u -g ./server"),
+    ("perf.data", "perf record -q -N --no-bpf-event -e cpu-clock:u -g --user-callchains -o perf.data ./server"),
     ("old-gprofng.er", "gprofng collect app -o old-gprofng.er -H on ./server"),
     ("cpu.prof", "LD_PRELOAD=libprofiler.so.0 CPUPROFILE=cpu.prof ./server"),
     ("before.heap", "record() { LD_PRELOAD=libtcmalloc.so.4 HEAPPROFILE=h ./server $2; mv h.0001.heap $1; }
