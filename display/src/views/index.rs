@@ -70,10 +70,15 @@ pub fn by_expression(
     let mut labels = vec![Label::new("<Total>")];
     let mut tree = Tree::default();
     let mut nodes = FxHashMap::default();
+    let (left, images) = (settings.pruning.sift(analysis)?, &analysis.dataset.images);
+    let is_left =
+        |stack| left.as_ref().is_none_or(|left| left.images[images.of(stack, settings.view_mode)].is_some());
     let samples = analysis.events().samples(
         |sums, batch| {
             expression.evaluate(batch.part, batch.stream, batch.events, |event, value| {
-                sums.add(value.unwrap_or(NO_VALUE), event)
+                if is_left(batch.part.node(event.stack)) {
+                    sums.add(value.unwrap_or(NO_VALUE), event)
+                }
             });
         },
         |part, value| {
