@@ -5,8 +5,6 @@ use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
 
-use super::recursion::repeats;
-
 /// A stack, named by its innermost frame.
 pub type NodeId = usize;
 
@@ -47,6 +45,7 @@ impl Tree {
     }
 
     /// How many nodes there are, with the root.
+    #[inline]
     pub fn len(&self) -> usize {
         self.nodes.len()
     }
@@ -56,10 +55,12 @@ impl Tree {
         1..self.len()
     }
 
+    #[inline]
     pub fn parent(&self, node: NodeId) -> NodeId {
         self.nodes[node].parent as NodeId
     }
 
+    #[inline]
     pub fn key(&self, node: NodeId) -> Key {
         self.nodes[node].key as Key
     }
@@ -93,8 +94,33 @@ impl Tree {
 
     /// For each node, whether none of its callers has its key.
     pub fn outermost(&self) -> &[bool] {
-        let find = || repeats(self, |node| Some(self.key(node))).iter().map(Option::is_none).collect();
-        self.outermost.get_or_init(find)
+        self.outermost.get_or_init(|| {
+            let keys = self.nodes.iter().map(|node| node.key as Key).max().unwrap_or(0) + 1;
+            // For each key, the place in the walk at which its last outermost node's callees end.
+            let (mut ends, mut outermost) = (vec![0; keys], vec![false; self.len()]);
+            for (place, (node, size)) in (0..).zip(self.preorder()) {
+                let end = &mut ends[self.key(node as NodeId)];
+                if *end <= place {
+                    (*end, outermost[node as NodeId]) = (place + size, true);
+                }
+            }
+            outermost
+        })
+    }
+
+    /// Every node, each followed by all that it calls, with the count of itself and those.
+    fn preorder(&self) -> Vec<(u32, u32)> {
+        let mut sizes = vec![1; self.len()];
+        self.frames().rev().for_each(|node| sizes[self.parent(node)] += sizes[node]);
+        let mut order = vec![(0, sizes[ROOT]); self.len()];
+        // Once a node is placed, its size gives way to the place of its next child.
+        sizes[ROOT] = 1;
+        for node in self.frames() {
+            let (place, size) = (sizes[self.parent(node)], sizes[node]);
+            order[place as usize] = (node as u32, size);
+            (sizes[self.parent(node)], sizes[node]) = (place + size, place + 1);
+        }
+        order
     }
 
     pub fn children(&self) -> Children {
@@ -118,6 +144,7 @@ pub struct Children {
 }
 
 impl Children {
+    #[inline]
     pub fn of(&self, node: NodeId) -> &[NodeId] {
         &self.nodes[self.starts[node]..self.starts[node + 1]]
     }
