@@ -20,12 +20,13 @@ static uint64_t mix(uint64_t x) {
   return x ^ x >> 29;
 }
 
-// The earlier of a function's callees are the likelier.
+// The earlier of a function's callees are the likelier, and so are the earlier functions.
 static __attribute__((noinline)) step *next(struct walk *walk) {
   uint64_t lot = mix(walk->route * 64 + ++walk->depth);
   int choices = walk->depth < 4 ? 1 : walk->depth < 12 ? 3 : 8;
   walk->place = mix(walk->place + 1 + lot % (1 + (lot >> 32) % choices));
-  return walk->depth > 24 + (int)(walk->route % 9) ? NULL : steps[walk->place % FUNCTIONS];
+  uint64_t function = walk->place % FUNCTIONS >> (walk->place >> 32) % 4;
+  return walk->depth > 24 + (int)(walk->route % 9) ? NULL : steps[function];
 }
 
 #define EACH_4(use, name) use(name##0) use(name##1) use(name##2) use(name##3)

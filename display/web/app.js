@@ -21,6 +21,8 @@ const main = h("main");
 
 /** @type {Map<string, Part>} Each keeps its folds and its place while others are shown. */
 const screens = new Map();
+/** @type {Map<Element, number>} An element forgets how far it was scrolled when it leaves the document. */
+const scrolls = new Map();
 let isDrawing = false;
 let isStale = false;
 
@@ -31,7 +33,9 @@ async function showScreen(state) {
   screens.set(name, screen);
   if (!screen.element.isConnected) {
     hideTooltip();
+    for (const element of main.querySelectorAll("[tabindex]")) scrolls.set(element, element.scrollTop);
     fill(main, screen.element);
+    for (const element of main.querySelectorAll("[tabindex]")) element.scrollTop = scrolls.get(element) ?? 0;
     if (!document.activeElement?.matches("input, select")) focusScreen();
   }
   try {

@@ -9,6 +9,10 @@
 
 /** @typedef {{own: Figures, total: Figures}} Costs */
 /** @typedef {Costs & {id: number}} FunctionRow */
+/**
+ * A report that has left functions out says how many it has `held`.
+ * @typedef {{rows: FunctionRow[], count: number, held?: number}} FunctionList
+ */
 /** @typedef {{name: string, short?: string, object?: string, file?: string}} Names */
 /** @typedef {{name: string, title: string, unit: Unit, group: string, isUsual: boolean, isTraced: boolean}} Metric */
 /** @typedef {{name: string, fields: [string, string | number][]}} Recording */
@@ -21,6 +25,7 @@
  * @property {number} recordingCount
  * @property {Metric[]} metrics
  * @property {string[]} modes
+ * @property {boolean} lacksSource
  * @property {string | null} heap The set of objects to begin with.
  */
 
@@ -83,10 +88,10 @@
 /**
  * The answer for each view of a profile.
  * @typedef {object} Views
- * @property {{metric: string, values: number[], change: number | null}[]} totals
+ * @property {{metric: string, values: (number | null)[], change: number | null}[]} totals
  * @property {Timeline} timeline
- * @property {{rows: FunctionRow[], count: number}} functions
- * @property {{rows: FunctionRow[], count: number}} sites
+ * @property {FunctionList} functions
+ * @property {FunctionList} sites
  * @property {FunctionRow} function
  * @property {{count: number, total: Figures}} search
  * @property {TreeNode[]} flame

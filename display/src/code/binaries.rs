@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use erprof_format::Identity;
 use erprof_symbols::{Binary, Error};
 
-use super::SearchPath;
+use super::{SearchPath, SharedSources};
 use crate::load::{Dataset, Object};
 
 /// An open load object.
@@ -19,12 +19,14 @@ pub struct Found {
 /// A dataset's load objects, each opened when it is first needed.
 pub struct Binaries {
     pub search: SearchPath,
+    /// If sources are read for a report that is passed on, they must pass this.
+    pub shared: Option<SharedSources>,
     opened: Vec<OnceLock<Result<Found, String>>>,
 }
 
 impl Binaries {
     pub fn new(dataset: &Dataset, search: SearchPath) -> Self {
-        Self { search, opened: dataset.objects.iter().map(|_| OnceLock::new()).collect() }
+        Self { search, shared: None, opened: dataset.objects.iter().map(|_| OnceLock::new()).collect() }
     }
 
     /// An object, or why it cannot be had.

@@ -5,6 +5,7 @@ mod lines;
 mod named;
 mod pairing;
 mod search;
+mod shared;
 mod sources;
 
 use std::ops::Range;
@@ -17,6 +18,7 @@ pub use binaries::Binaries;
 pub use lines::{Line, Lines};
 use pairing::Pairing;
 pub use search::SearchPath;
+pub use shared::SharedSources;
 pub use sources::Source;
 
 use crate::load::{Dataset, Location};

@@ -38,6 +38,7 @@ impl Source {
             .or_else(in_java_project)
             .or_else(|| binaries.search.candidates(name.as_ref()).into_iter().find(|path| path.is_file()))
             .with_context(|| format!("cannot find {name:?}; say where it is with `addpath` or `pathmap`"))?;
+        binaries.shared.iter().try_for_each(|shared| shared.admit(&path))?;
         let recorded = parts.map(|part| since_epoch(part.recording.header.start_unix_ns)).min();
         let built = build_times(dataset, binaries, object).chain(recorded).min();
         // An archived copy that is dated after the recording only tells when it was copied.

@@ -92,6 +92,11 @@ fn shortest<const N: usize>(things: &[[String; N]]) -> Vec<Arc<str>> {
     things.iter().map(choose).collect()
 }
 
+/// Whether a function, in the load object of this name, is neither an allocator nor of a standard library.
+pub fn is_programs_own(body: &Body, object: &str) -> bool {
+    matches!(owner(body, object), Owner::Program)
+}
+
 fn owner(body: &Body, object: &str) -> Owner {
     let name = body.short_name.as_str();
     if name.starts_with("operator new") || ALLOCATORS.split(' ').any(|allocator| allocator == name) {

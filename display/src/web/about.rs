@@ -1,23 +1,28 @@
 //! What the page must know before it shows anything: what ran, and what can be asked of it.
 
+use std::borrow::Cow;
+use std::ops::Range;
+
 use anyhow::Result;
 use erprof_format::Unit;
 use serde::Serialize;
 
 use super::viewer::Viewer;
 use crate::analysis::Analysis;
-use crate::code::FunctionId;
+use crate::code::{Function, FunctionId};
 use crate::java::ViewMode;
-use crate::load::Part;
+use crate::load::{Dataset, Part};
 use crate::messages::printable;
 use crate::profile::{Flavour, Metric};
 use crate::render::show;
 use crate::settings::Settings;
-use crate::table::Cell;
+use crate::table::{Cell, Row};
 use crate::views::experiments;
 
 /// A job may have thousands of ranks.
 const MAX_RECORDINGS: usize = 64;
+/// The fields of a header that mean something for a profile without times.
+const KNOWN_OF_PROFILES: [&str; 4] = ["Note", "Warning", "Command", "Imported from"];
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -33,6 +38,8 @@ pub struct About {
     pub modes: Vec<String>,
     /// The set of objects to begin with, if there are heap snapshots.
     pub heap: Option<String>,
+    /// Whether source and instructions were left out on purpose.
+    pub lacks_source: bool,
 }
 
 #[derive(Serialize)]
@@ -52,7 +59,7 @@ pub struct MetricName {
     /// Whether `display text` shows it unasked.
     is_usual: bool,
     /// Whether its events end in the traced function, so that only inclusive values tell much.
-    is_traced: bool,
+    pub is_traced: bool,
 }
 
 impl About {
@@ -64,12 +71,22 @@ impl About {
                 Cell::Amount(Unit::Nanoseconds, _) => cell.clone(),
                 _ => Cell::text(show(cell)),
             };
-            let fields = table.rows.iter().map(|row| (value(&row.cells[1]), value(&row.cells[2]))).collect();
+            let is_known = |row: &&Row| has_times(part) || KNOWN_OF_PROFILES.contains(&&*show(&row.cells[1]));
+            let fields = table
+                .rows
+                .iter()
+                .filter(is_known)
+                .map(|row| (value(&row.cells[1]), value(&row.cells[2])))
+                .collect();
             Ok(Recording { name: printable(&experiments::title(dataset, part)).into(), fields })
         };
-        let summable = dataset.schema.metrics.iter().filter(|metric| metric.quotient.is_none());
-        let mut metrics: Vec<_> = summable.map(MetricName::of).collect();
-        metrics.sort_by_key(|metric| !metric.is_usual);
+        let (schema, sides) = (&dataset.schema, viewer.settings.sides(&dataset.schema));
+        let mut metrics: Vec<_> =
+            (0..).zip(&schema.metrics).filter(|(_, metric)| metric.quotient.is_none()).collect();
+        metrics.sort_by_key(|&(index, metric)| {
+            (!sides.iter().all(|runs| is_recorded(dataset, index, runs)), metric.shown.is_empty())
+        });
+        let metrics = metrics.into_iter().map(|(_, metric)| MetricName::of(metric)).collect();
         let mut modes = if dataset.images.is_empty() { Vec::new() } else { ViewMode::NAMED.to_vec() };
         modes.sort_by_key(|&(_, mode)| mode != viewer.settings.view_mode);
         Ok(Self {
@@ -81,6 +98,17 @@ impl About {
             ..Self::default()
         })
     }
+}
+
+/// Whether any of these experiments has a stream for a metric.
+pub fn is_recorded(dataset: &Dataset, metric: usize, runs: &Range<u32>) -> bool {
+    let streams = dataset.parts.iter().filter(|part| runs.contains(&part.run)).flat_map(|part| &part.streams);
+    streams.flat_map(|stream| &stream.amounts).any(|(own, _)| *own == metric)
+}
+
+/// A profile that no collector recorded holds only sums. The times of its events are made up.
+pub fn has_times(part: &Part) -> bool {
+    !part.recording.header.collector_version.is_empty()
 }
 
 impl MetricName {
@@ -113,6 +141,15 @@ pub fn unit_name(unit: Unit) -> &'static str {
     }
 }
 
+/// Folded stacks keep their names as they were written, so those of C++ and Rust are shortened here.
+pub fn short_name(Function { body, object, hosts }: &Function) -> Cow<'_, str> {
+    let is_as_written = object.is_some() && hosts.is_empty() && body.short_name == body.name;
+    if is_as_written && body.name.contains("::") {
+        return erprof_symbols::names_of(&body.name).1.into();
+    }
+    body.short_name.as_str().into()
+}
+
 /// How the page names a function.
 #[derive(Serialize)]
 pub struct Names {
@@ -133,9 +170,9 @@ impl Names {
         let name = safe(&analysis.name(id, settings));
         let object = function.object.map(|object| analysis.dataset.objects[object].record.name());
         Self {
-            short: Some(safe(&function.body.short_name)).filter(|short| *short != name),
+            short: Some(safe(&short_name(function))).filter(|short| *short != name),
             name,
-            object: object.filter(|name| !name.is_empty()).map(safe),
+            object: object.filter(|name| !["", "unknown"].contains(name)).map(safe),
             file: function.body.source.as_deref().map(safe),
         }
     }

@@ -9,8 +9,9 @@ use super::Inputs;
 use super::about::{About, Names};
 use super::figures::{Costs, Entry, printable_lines};
 use super::heap::{self, HeapAnswer};
+use super::listing::Listing;
 use super::query::{Query, Question, Scope};
-use super::scene::{Functions, Listing, Matches, Node, Panel, Picture, Total};
+use super::scene::{Functions, Matches, Node, Panel, Picture, Total};
 use super::timeline::Timeline;
 use super::viewer::Viewer;
 use crate::code::FunctionId;
@@ -107,6 +108,15 @@ impl App {
         Ok(about)
     }
 
+    /// Does the work that the first screen needs, which a browser takes as long to ask for.
+    pub fn warm_up(&mut self) -> Result<()> {
+        let metric = self.about()?.metrics.into_iter().next();
+        if let Some((viewer, metric)) = self.viewer.as_mut().zip(metric) {
+            viewer.scene(&Scope { metric: metric.name, ..Scope::default() })?.profile.tree.outermost();
+        }
+        Ok(())
+    }
+
     /// The reply to a query, both in JSON.
     pub fn reply(&mut self, query: &[u8]) -> Vec<u8> {
         #[derive(Serialize)]
@@ -153,7 +163,7 @@ pub fn ask(viewer: &mut Viewer, scope: &Scope, question: Question) -> Result<Ans
         Question::Timeline { span } => Answer::Timeline(viewer.timeline(&scope.metric, span)?),
         Question::Totals => Answer::Totals(viewer.scene(scope)?.totals()),
         Question::Functions(list) => Answer::Functions(viewer.scene(scope)?.functions(&list)),
-        Question::Sites(list) => Answer::Functions(viewer.scene(scope)?.without_leaves()?.functions(&list)),
+        Question::Sites(list) => Answer::Functions(viewer.scene(scope)?.sites(&list)?),
         Question::Function { id } => Answer::Function(viewer.scene(scope)?.function(id)?),
         Question::Search { text } => Answer::Search(viewer.scene(scope)?.search(&text)),
         Question::Flame { inverted, focus } => {

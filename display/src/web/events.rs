@@ -140,3 +140,33 @@ pub fn picks_of(part: &Part, is_comparing: bool) -> impl Iterator<Item = Pick> {
     let threads = part.recording.threads.iter().zip(&part.thread_numbers);
     threads.map(move |(thread, &number)| (first + thread.process.index() as u64, number))
 }
+
+#[cfg(test)]
+mod tests {
+    use erprof_format::{End, EventKind, Experiment, Frame, Header, Marker, Outcome, Process, Thread};
+
+    use super::*;
+
+    #[test]
+    fn events_that_are_too_many_to_keep_give_the_same_sums() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("a.er");
+        let mut writer = Experiment::create(&path, None).unwrap().record(Header::default()).unwrap();
+        let (stream, process) = (writer.stream(EventKind::Cpu), writer.process(Process::default()));
+        let threads = [1, 2].map(|tid| writer.thread(Thread { process, tid, ..Thread::default() }));
+        let stack = writer.stack([Frame::Marker(Marker::Unknown)]);
+        for time in 0..200_000 {
+            let thread = threads[time as usize % 2];
+            writer.event(stream, Event { time, thread, cpu: 0, stack, values: [time, 0, 0, 0] });
+        }
+        writer.finish(End { time: 200_000, outcome: Outcome::Ended }).unwrap();
+        let dataset = Dataset::open(&[path]).unwrap();
+        let events = Events { dataset: &dataset, filter: None };
+        let selection = Selection { range: Some([1000, 150_001]), picks: vec![(1, 2)] };
+        for (most, is_kept) in [(200_000, true), (199_999, false)] {
+            let index = EventIndex::keeping(events, most).unwrap();
+            let total = index.select(events, &selection, false).unwrap().total(0, 0..1);
+            assert_eq!((index.kept.is_some(), total), (is_kept, (1001..150_001).step_by(2).sum()));
+        }
+    }
+}

@@ -48,3 +48,7 @@ pub struct Entry<T> {
 pub fn printable_lines<'a>(lines: impl IntoIterator<Item = &'a String>) -> Vec<String> {
     lines.into_iter().map(|line| printable(line).into()).collect()
 }
+
+pub fn has_value(cells: &[Cell]) -> bool {
+    cells.iter().any(|cell| matches!(cell, Cell::Amount(_, 1..)))
+}

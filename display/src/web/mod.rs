@@ -9,6 +9,7 @@ mod events;
 mod figures;
 mod heap;
 mod launch;
+mod listing;
 mod page;
 mod query;
 mod report;

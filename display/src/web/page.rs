@@ -54,10 +54,10 @@ impl Page {
 <title>erprof</title>
 <link rel="icon" href="{icon}">
 <style nonce="{nonce}">{style}</style>
+<body><p class="notice unstarted">This page cannot draw its profile: its scripts are blocked, or the file is cut short.</p>
+<script type="application/gzip" id="report">{report}</script>
 <script type="importmap" nonce="{nonce}">{imports}</script>
 <script type="module" nonce="{nonce}">import "erprof/main.js";</script>
-<script type="application/gzip" id="report">{report}</script>
-<body><p class="notice">This page draws a profile, and needs its scripts to be allowed.</p></body>
 </html>
 "#
         );

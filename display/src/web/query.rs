@@ -44,7 +44,7 @@ pub enum Question {
         span: Option<[u64; 2]>,
     },
     Functions(FunctionList),
-    /// The same, with each stack less its innermost frame: who calls the traced functions.
+    /// Those that call the traced functions, through any wrappers.
     Sites(FunctionList),
     Function {
         id: FunctionId,

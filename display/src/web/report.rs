@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
-use std::io::{ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Read, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -12,21 +12,26 @@ use serde::Serialize;
 
 use super::app::{Answer, App, Glossary, Outcome, ask};
 use super::heap::HeapQuery;
+use super::listing::Listing;
 use super::page::{Page, SIGNATURE};
-use super::query::{Query, Question, Scope};
+use super::query::{Figure, FunctionList, Order, Query, Question, Scope};
 use super::viewer::Viewer;
-use crate::code::FunctionId;
+use crate::code::{FunctionId, SharedSources};
 use crate::heap::View;
 use crate::messages::say;
 use crate::output;
 use crate::profile::Reach;
+use crate::views::{disasm, source};
 
 /// How much a report holds of its first metric. All others, and all other view modes, share as much again.
 const NODES: usize = 40_000;
 const FUNCTIONS: usize = 10_000;
 const PANELS: usize = 3_000;
 const LISTINGS: usize = 30;
+const LISTINGS_TRIED: usize = 150;
 const LISTING_BYTES: usize = 1 << 20;
+/// However many metrics there are, each has this part of the listings.
+const MAX_LISTING_SHARE: usize = 6;
 
 const SITES: usize = 200;
 
@@ -53,7 +58,7 @@ impl Answers {
         viewer: &mut Viewer,
         scope: &Scope,
         share: usize,
-        has_source: bool,
+        is_traced: bool,
     ) -> Result<()> {
         let key =
             |view: &str| format!("{}/{}/{view}", scope.mode.as_deref().unwrap_or_default(), scope.metric);
@@ -66,23 +71,49 @@ impl Answers {
             self.add(key(view), Ok(Answer::Tree(scene.tree(&reach))));
         }
         let functions = scene.foremost(FUNCTIONS / share);
-        let ids: Vec<_> = functions.rows.iter().map(|row| row.id).take(PANELS / share).collect();
+        let mut ids: Vec<_> = functions.rows.iter().map(|row| row.id).collect();
         self.add(key("functions"), Ok(Answer::Functions(functions)));
+        if is_traced {
+            let order = Order { figure: Figure::Swing, ..Order::default() };
+            let sites = scene.sites(&FunctionList { search: String::new(), order, limit: SITES })?;
+            ids.retain(|&id| sites.rows.iter().all(|site| site.id != id));
+            ids.splice(..0, sites.rows.iter().map(|site| site.id));
+            self.add(key("sites"), Ok(Answer::Functions(sites)));
+        }
+        ids.truncate(PANELS / share);
         for (id, panel) in ids.iter().zip(scene.panels(&ids)) {
             self.add(key(&format!("callers/{id}")), Ok(Answer::Panel(panel)));
         }
-        self.add(key("sites"), scene.without_leaves().map(|scene| Answer::Functions(scene.foremost(SITES))));
-        let mut room = LISTING_BYTES / share;
-        for &id in ids.iter().take(if has_source { LISTINGS.div_ceil(share) } else { 0 }) {
-            for (view, question) in
-                [("source", Question::Source { id }), ("disassembly", Question::Disassembly { id })]
+        if scene.analysis.binaries.shared.is_some() {
+            for (view, list) in
+                [("source", source::source as fn(&_, &_, &_) -> _), ("disassembly", disasm::disasm)]
             {
-                let answer = ask(viewer, scope, question);
-                let bytes = answer.as_ref().map_or(Ok(Vec::new()), serde_json::to_vec)?.len();
-                if let Some(left) = room.checked_sub(bytes) {
-                    room = left;
-                    self.add(key(&format!("{view}/{id}")), answer);
-                }
+                self.add_listings(&key(view), &ids, share, |id| scene.listing(id, list))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds the first listings that can be made and that fit, and why those before them cannot.
+    fn add_listings(
+        &mut self,
+        key: &str,
+        ids: &[FunctionId],
+        share: usize,
+        list: impl Fn(FunctionId) -> Result<Listing>,
+    ) -> Result<()> {
+        let share = share.min(MAX_LISTING_SHARE);
+        let (mut wanted, mut room) = (LISTINGS / share, LISTING_BYTES / share);
+        for &id in ids.iter().take(LISTINGS_TRIED / share) {
+            let listing = list(id);
+            let bytes = listing.as_ref().map_or(Ok(Vec::new()), serde_json::to_vec)?.len();
+            wanted -= usize::from(listing.is_ok());
+            if let Some(left) = room.checked_sub(bytes) {
+                room = left;
+                self.add(format!("{key}/{id}"), listing.map(Answer::Listing));
+            }
+            if wanted == 0 {
+                break;
             }
         }
         Ok(())
@@ -119,19 +150,23 @@ fn pack(app: &mut App, has_source: bool) -> Result<Vec<u8>> {
         #[serde(flatten)]
         glossary: Glossary,
     }
-    let (about, mut answers) = (app.about()?, Answers::default());
-    let modes = about.modes.iter().cloned().map(Some).chain(about.modes.is_empty().then_some(None));
-    let in_mode = |mode: Option<String>| {
-        about.metrics.iter().map(move |metric| Scope {
-            metric: metric.name.clone(),
-            mode: mode.clone(),
-            ..Scope::default()
-        })
-    };
-    let scopes: Vec<_> = modes.flat_map(in_mode).collect();
+    let (mut about, mut answers) = (app.about()?, Answers::default());
+    about.lacks_source = !has_source;
+    let modes: Vec<_> =
+        about.modes.iter().cloned().map(Some).chain(about.modes.is_empty().then_some(None)).collect();
+    let views: Vec<_> =
+        modes.iter().flat_map(|mode| about.metrics.iter().map(move |metric| (mode, metric))).collect();
     if let Some(viewer) = &mut app.viewer {
-        for (index, scope) in scopes.iter().enumerate() {
-            answers.add_profile(viewer, scope, if index == 0 { 1 } else { scopes.len() - 1 }, has_source)?;
+        viewer.analysis.binaries.shared = has_source.then(SharedSources::default);
+        let others = views.iter().skip(1).filter(|(_, metric)| viewer.has_values(&metric.name)).count();
+        for (index, &(mode, metric)) in views.iter().enumerate() {
+            let scope = Scope { metric: metric.name.clone(), mode: mode.clone(), ..Scope::default() };
+            answers.add_profile(
+                viewer,
+                &scope,
+                if index == 0 { 1 } else { others.max(1) },
+                metric.is_traced,
+            )?;
         }
     }
     answers.add_heap(app);
@@ -165,11 +200,30 @@ pub fn check_replaceable(path: &Path) -> Result<()> {
 pub fn write(mut app: App, path: &Path, has_source: bool) -> Result<()> {
     let page = Page::new(Some(&pack(&mut app, has_source)?))?;
     let inputs = app.viewer.iter().flat_map(|viewer| viewer.analysis.dataset.input_files());
-    let mut out = output::open(path, false, inputs)?;
-    let written = out.write_all(page.html.as_bytes()).and_then(|()| out.flush());
+    let mut out = output::open(path, true, inputs)?;
+    let written = if !output::is_stdout(path) && path.is_file() {
+        replace(path, &page.html)
+    } else {
+        out.write_all(page.html.as_bytes()).and_then(|()| out.flush())
+    };
     written.with_context(|| format!("cannot write {path:?}"))?;
     if !output::is_stdout(path) {
         say(&format!("Wrote {}", path.display()));
     }
+    let shared = app.viewer.and_then(|viewer| viewer.analysis.binaries.shared);
+    let files = shared.map(SharedSources::into_files).unwrap_or_default();
+    if !files.is_empty() {
+        say("It holds lines of these files, which --no-source leaves out:");
+        files.iter().for_each(|file| say(&format!("  {}", file.display())));
+    }
     Ok(())
+}
+
+/// Leaves a file as it was, unless all of its new text can be written.
+fn replace(path: &Path, text: &str) -> io::Result<()> {
+    let real = path.canonicalize()?;
+    let mut draft = tempfile::NamedTempFile::new_in(real.parent().unwrap_or(&real))?;
+    draft.as_file_mut().write_all(text.as_bytes())?;
+    draft.as_file().set_permissions(real.metadata()?.permissions())?;
+    Ok(draft.persist(real).map(drop)?)
 }

@@ -1,22 +1,22 @@
 //! The views of one metric under one selection, as the page takes them.
 
+use std::ops::Range;
+
 use anyhow::{Result, ensure};
 use rustc_hash::FxHashSet;
 use serde::Serialize;
 
-use super::figures::{Costs, Entry, Figures, figures, printable_lines};
+use super::about::is_recorded;
+use super::figures::{Costs, Entry, Figures, figures, has_value};
 use super::query::{Figure, FunctionList, Group, Order};
 use super::viewer::Calls;
 use crate::analysis::Analysis;
 use crate::code::FunctionId;
 use crate::graph::{self, Graph, Limits, Style};
 use crate::keywords::{Keyword, Sort, SortBy};
-use crate::messages::gathering;
 use crate::profile::{Attribution, Flavour, Key, Metric, NodeId, Profile, REST, ROOT, Reach, Sample, TOTAL};
-use crate::render::show;
 use crate::settings::{NameForm, Settings};
-use crate::table::{self, Cell, Place, Role, Table};
-use crate::views::Subject;
+use crate::table::{Cell, Role};
 use crate::views::calls::{Member, Panels};
 use crate::views::grid::Grid;
 use crate::views::lists::flat_grid;
@@ -37,7 +37,7 @@ pub struct Scene<'a> {
 #[derive(Serialize)]
 pub struct Total {
     metric: String,
-    /// On each side.
+    /// On each side; blank where it was not recorded.
     values: Vec<Cell>,
     /// In percent of the first side.
     change: Cell,
@@ -93,29 +93,8 @@ pub struct Picture {
     pub functions: Vec<FunctionId>,
 }
 
-#[derive(Serialize)]
-pub struct Listing {
-    title: Vec<String>,
-    warnings: Vec<String>,
-    rows: Vec<ListingRow>,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct ListingRow {
-    kind: &'static str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    line: Option<u32>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    address: Option<String>,
-    text: String,
-    /// None where there is no code, or nothing was measured.
-    #[serde(flatten)]
-    costs: Option<Costs>,
-}
-
 impl Scene<'_> {
-    fn sides(&self) -> usize {
+    pub fn sides(&self) -> usize {
         self.settings.sides(&self.profile.schema).len()
     }
 
@@ -123,7 +102,7 @@ impl Scene<'_> {
         Costs::new(&grid.cells(Some(row), TOTAL, &self.calls.labels[TOTAL]), self.sides())
     }
 
-    fn check(&self, id: FunctionId) -> Result<()> {
+    pub fn check(&self, id: FunctionId) -> Result<()> {
         ensure!(id < self.calls.labels.len(), "this profile has no function {id}");
         Ok(())
     }
@@ -137,34 +116,49 @@ impl Scene<'_> {
         Profile::new(schema.clone(), tree.clone(), samples)
     }
 
-    /// Gives the value of each stack to the caller of its innermost function, if that has one.
-    pub fn without_leaves(self) -> Result<Self> {
-        let caller = |stack| Some(self.profile.tree.parent(stack)).filter(|&caller| caller != ROOT);
-        Ok(Self { profile: self.moved(|stack| caller(stack).or(Some(stack)))?, ..self })
+    /// The functions on whose behalf a traced event happened, each with its value as its own.
+    pub fn sites(&self, list: &FunctionList) -> Result<Functions> {
+        let tree = &self.profile.tree;
+        let sites =
+            tree.inherit(
+                None,
+                |site, node| if self.calls.wrappers[tree.key(node)] { site } else { Some(node as u32) },
+            );
+        let profile = self.moved(|stack| Some(sites[stack].map_or(stack, |site| site as NodeId)))?;
+        let mut settings = self.settings.clone();
+        settings
+            .keywords
+            .retain(|keyword| keyword.measure().is_none_or(|it| it.flavour == Flavour::Exclusive));
+        Ok(Scene { profile, settings, ..*self }.functions(list))
     }
 
     pub fn totals(&self) -> Vec<Total> {
         let schema = &self.profile.schema;
         let summable = schema.metrics.iter().enumerate().filter(|(_, metric)| metric.quotient.is_none());
         let total = |(index, metric): (usize, &Metric)| {
-            let sums: Vec<_> =
-                self.settings.sides(schema).into_iter().map(|runs| self.profile.total(index, runs)).collect();
+            let sum = |runs: Range<u32>| {
+                is_recorded(&self.analysis.dataset, index, &runs).then(|| self.profile.total(index, runs))
+            };
+            let sums: Vec<_> = self.settings.sides(schema).into_iter().map(sum).collect();
             let change = match *sums {
-                [before, after] => Cell::PercentChange(100. * (after as f64 / before as f64 - 1.)),
+                [Some(before), Some(after)] => {
+                    Cell::PercentChange(100. * (after as f64 / before as f64 - 1.))
+                }
                 _ => Cell::Empty,
             };
-            let values = sums.into_iter().map(|sum| Cell::Amount(metric.unit, sum)).collect();
-            Total { metric: metric.name.clone(), values, change }
+            let cell = |sum: Option<u64>| sum.map_or(Cell::Empty, |sum| Cell::Amount(metric.unit, sum));
+            Total { metric: metric.name.clone(), values: sums.into_iter().map(cell).collect(), change }
         };
         summable.map(total).collect()
     }
 
-    /// Whether the name of each function holds this text, in any letter case.
+    /// Whether the short name of each function holds this text, in any letter case. Text with
+    /// arguments is sought in the long name too. `web/data/search.js` has the same rule.
     fn matching(&self, text: &str) -> Vec<bool> {
-        let text = text.to_lowercase();
-        (self.calls.folded_names.iter().enumerate())
-            .map(|(id, name)| id != TOTAL && name.contains(&text))
-            .collect()
+        let (text, has_arguments) = (text.to_lowercase(), text.contains(['(', '<']));
+        let holds =
+            |[short, long]: &[String; 2]| short.contains(&text) || has_arguments && long.contains(&text);
+        self.calls.folded_names.iter().enumerate().map(|(id, names)| id != TOTAL && holds(names)).collect()
     }
 
     fn sort(&self, Order { group, figure, reversed }: Order) -> Sort {
@@ -271,8 +265,18 @@ impl Scene<'_> {
 
     pub fn panel(&self, id: FunctionId) -> Result<Panel> {
         self.check(id)?;
-        let attribution = Attribution::of_fragment(&self.profile.tree, &[id]);
-        let panels = Panels::new(&self.profile, &attribution, &self.calls.labels, &self.settings);
+        // Each stack is cut down to the function's deepest occurrence, its caller and its callee.
+        let near = self.profile.regrouped(&[self.metric], |tree, (stack, caller): (NodeId, Key), key| {
+            let stack = match caller {
+                TOTAL if key == id => tree.call(ROOT, id),
+                _ if key == id => [caller, id].into_iter().fold(ROOT, |stack, key| tree.call(stack, key)),
+                _ if caller == id => tree.call(stack, key),
+                _ => stack,
+            };
+            (stack, key)
+        });
+        let attribution = Attribution::of_fragment(&near.tree, &[id]);
+        let panels = Panels::new(&near, &attribution, &self.calls.labels, &self.settings);
         Ok(self.arrange(panels.members(&[id], &panels.shares()[0])))
     }
 
@@ -292,6 +296,7 @@ impl Scene<'_> {
             let total = figures(&cells, self.sides()).next().unwrap_or_default();
             match role {
                 Role::Caller => panel.callers.push(Entry { id, values: Attributed { total } }),
+                Role::Own if id == TOTAL => {}
                 _ => panel.callees.push(Callee { id, is_own: role == Role::Own, total }),
             }
         }
@@ -308,52 +313,17 @@ impl Scene<'_> {
         let graph = Graph::of_functions(self.analysis, &settings, &profile, self.metric, &limits);
         let mut svg = Vec::new();
         if !graph.nodes.is_empty() {
-            graph::write_svg(
-                &graph,
-                &Style::of_metric("", &schema.metrics[self.metric], graph.total),
-                &mut svg,
-            )?;
+            let mut style = Style::of_metric("", &schema.metrics[self.metric], graph.total);
+            if self.sides() > 1 {
+                let plain = style.amount;
+                style.amount =
+                    Box::new(move |value| format!("{}{}", if value > 0 { "+" } else { "" }, plain(value)));
+            }
+            graph::write_svg(&graph, &style, &mut svg)?;
         }
         Ok(Picture {
             svg: String::from_utf8(svg)?,
             functions: graph.nodes.iter().map(|node| node.key).collect(),
         })
     }
-
-    /// `view` is that of source or of instructions.
-    pub fn listing(
-        &self,
-        id: FunctionId,
-        view: fn(&Analysis, &Settings, &Subject) -> Result<Table>,
-    ) -> Result<Listing> {
-        self.check(id)?;
-        let (table, warnings) = gathering(|| view(self.analysis, &self.settings, &Subject::Function(id)));
-        let table = table?;
-        let row = |row: &table::Row| {
-            let (kind, line, address) = match row.place {
-                Place::Listing { entry: table::Entry::Source { line }, .. } => ("source", Some(line), None),
-                Place::Listing { entry: table::Entry::Instruction { address, .. }, .. } => {
-                    ("instruction", None, Some(format!("{address:x}")))
-                }
-                _ => ("note", None, None),
-            };
-            let costs = has_value(&row.cells).then(|| Costs::new(&row.cells, self.sides()));
-            ListingRow {
-                kind,
-                line,
-                address,
-                text: row.cells.last().map(show).unwrap_or_default().into(),
-                costs,
-            }
-        };
-        Ok(Listing {
-            title: printable_lines(&table.title),
-            warnings: printable_lines(&warnings),
-            rows: table.rows.iter().map(row).collect(),
-        })
-    }
-}
-
-fn has_value(cells: &[Cell]) -> bool {
-    cells.iter().any(|cell| matches!(cell, Cell::Amount(_, 1..)))
 }

@@ -78,6 +78,7 @@ impl Server {
                 });
             }
         });
+        app.warm_up()?;
         for job in queue {
             let (query, reply) = job.context("cannot accept connections")?;
             let _ = reply.send(app.reply(&query));

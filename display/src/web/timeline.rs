@@ -6,6 +6,7 @@ use anyhow::Result;
 use erprof_format::{EventKind, State, Unit};
 use serde::Serialize;
 
+use super::about::has_times;
 use super::events::{Block, EventIndex, Point, picks_of};
 use super::query::Pick;
 use crate::load::Part;
@@ -123,7 +124,7 @@ impl Chart<'_> {
         let survey = self.survey()?;
         let end = parts.iter().map(known_end).fold(survey.last.saturating_add(1), u64::max);
         let span = span.filter(|[from, to]| from < to).unwrap_or([0, end]);
-        let span = Some(span).filter(|_| survey.first < survey.last);
+        let span = Some(span).filter(|_| survey.first < survey.last && parts.iter().all(has_times));
         let (mut lanes, omitted) = self.lanes(&survey);
         if let Some([start, end]) = span {
             let scale = Scale { start, columns_per_nanosecond: COLUMNS as f64 / (end - start) as f64 };

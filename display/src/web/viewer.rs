@@ -5,11 +5,14 @@ use std::collections::hash_map::Entry;
 
 use anyhow::Result;
 
+use super::about::short_name;
 use super::events::EventIndex;
 use super::query::{Scope, Selection};
 use super::scene::Scene;
 use super::timeline::{Chart, Timeline};
 use crate::analysis::Analysis;
+use crate::code::Function;
+use crate::heap::is_programs_own;
 use crate::java::ViewMode;
 use crate::keywords::{self, Keyword};
 use crate::profile::{Children, Profile};
@@ -22,8 +25,10 @@ pub struct Calls {
     pub profile: Profile,
     pub children: Children,
     pub labels: Vec<Label>,
-    /// The names in lower case, for searches.
-    pub folded_names: Vec<String>,
+    /// The short and the long names in lower case, for searches.
+    pub folded_names: Vec<[String; 2]>,
+    /// Whether each function only passes an allocation, I/O or a lock on for its caller.
+    pub wrappers: Vec<bool>,
 }
 
 pub struct Viewer {
@@ -54,6 +59,11 @@ impl Viewer {
 
     pub fn sides(&self) -> usize {
         self.settings.sides(&self.whole.schema).len()
+    }
+
+    pub fn has_values(&self, metric: &str) -> bool {
+        let schema = &self.whole.schema;
+        schema.position(metric).is_some_and(|metric| self.whole.total(metric, schema.runs()) > 0)
     }
 
     fn index(&mut self) -> Result<(&EventIndex, &Analysis)> {
@@ -93,8 +103,19 @@ impl Viewer {
         if let Entry::Vacant(vacancy) = self.calls.entry(view_mode) {
             let profile = self.analysis.by_level_of(&self.whole, &settings, |level| level.function)?;
             let labels = function_labels(&self.analysis, &settings);
-            let folded_names = labels.iter().map(|label| label.name.to_lowercase()).collect();
-            vacancy.insert(Calls { children: profile.tree.children(), profile, labels, folded_names });
+            let functions = &self.analysis.code().functions;
+            let fold = |(function, label): (&Function, &Label)| {
+                [&*short_name(function), &label.name].map(str::to_lowercase)
+            };
+            let folded_names = functions.iter().zip(&labels).map(fold).collect();
+            let wrappers = functions.iter().map(|function| is_wrapper(&self.analysis, function)).collect();
+            vacancy.insert(Calls {
+                children: profile.tree.children(),
+                profile,
+                labels,
+                folded_names,
+                wrappers,
+            });
         }
         self.select(&scope.selection)?;
         let is_wanted = |keyword: &Keyword| keyword.measure().is_none_or(|measure| measure.metric == metric);
@@ -104,7 +125,12 @@ impl Viewer {
         settings.keywords = keywords;
         let calls = &self.calls[&view_mode];
         let selected = self.analysis.dataset.images.apply(self.analysis.profile()?, view_mode)?;
-        let profile = calls.profile.narrowed(&selected);
+        let profile = calls.profile.narrowed(&*settings.pruning.apply(&self.analysis, &selected)?);
         Ok(Scene { analysis: &self.analysis, settings, metric, profile, calls })
     }
+}
+
+fn is_wrapper(analysis: &Analysis, Function { body, object, .. }: &Function) -> bool {
+    let object = object.map_or("", |object| analysis.dataset.objects[object].record.name());
+    !is_programs_own(body, object) || body.short_name.starts_with("__gthread")
 }

@@ -3,6 +3,7 @@
 /** @import {About, Names, Query, Question, Sheet, Views} from "erprof/types.js" */
 /** @import {State} from "erprof/state.js" */
 import { openReport } from "erprof/data/report.js";
+import { isFound } from "erprof/data/search.js";
 import { askServer } from "erprof/data/server.js";
 
 /** How many answers are remembered, so that going back is instant. */
@@ -24,12 +25,22 @@ export const warnings = new Set();
 /** @type {Map<string, unknown>} */
 const remembered = new Map();
 
+/**
+ * Some advice is meant for `display text`.
+ * @param {string} message
+ */
+export const reworded = (message) =>
+  message
+    .replace("use `disasm`", "see its disassembly")
+    .replace("`pathmap`", "`pathmap` in .erprof.rc")
+    .replace(/`([^`]*)`/g, "“$1”");
+
 /** @param {Query} query */
 async function send(query) {
   const reply = await backend(query);
   Object.assign(names, reply.names);
   for (const warning of reply.warnings ?? []) warnings.add(warning);
-  if (reply.error !== undefined) throw new Error(reply.error);
+  if (reply.error !== undefined) throw new Error(reworded(reply.error));
   return reply.answer;
 }
 
@@ -90,4 +101,4 @@ export const shortName = (id) => namesOf(id).short ?? namesOf(id).name;
  * @param {number} id
  * @param {string} search
  */
-export const matches = (id, search) => namesOf(id).name.toLowerCase().includes(search.toLowerCase());
+export const matches = (id, search) => isFound(namesOf(id), search);

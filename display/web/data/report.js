@@ -2,6 +2,8 @@
 
 /** @import {Backend, FunctionRow, Glossary, Order, Outcome, Question, Views} from "erprof/types.js" */
 
+import { isFound } from "erprof/data/search.js";
+
 /** @type {Outcome} */
 const ABSENT = {
   error: "This report holds such views only for the hottest functions. `display gui` has all.",
@@ -45,9 +47,13 @@ export async function openReport(base64) {
    * @param {Question} question
    */
   function list(all, { search = "", order, limit }) {
-    const rows = all.rows.filter((row) => nameOf(row).toLowerCase().includes(search.toLowerCase()));
+    const rows = all.rows.filter((row) => isFound(names[row.id], search));
     if (order) rows.sort(comparator(order, nameOf));
-    return { rows: rows.slice(0, limit), count: search ? rows.length : all.count };
+    return {
+      rows: rows.slice(0, limit),
+      count: rows.length,
+      held: all.rows.length < all.count ? all.rows.length : undefined,
+    };
   }
 
   /**

@@ -53,13 +53,14 @@ export class CallTree {
   }
 
   /**
-   * The largest node of a function, if it has any.
-   * @param {number} id
+   * The largest nodes of some functions.
+   * @param {(id: number) => boolean} isWanted
+   * @param {number} count
    */
-  largest(id) {
+  largest(isWanted, count) {
     /** @param {number} node */
     const size = (node) => this.nodes[node].total[0] + (this.nodes[node].total[2] ?? 0);
-    const own = [...this.nodes.keys()].filter((node) => this.nodes[node].id === id);
-    return own.length > 0 ? own.reduce((best, node) => (size(node) > size(best) ? node : best)) : undefined;
+    const own = this.nodes.flatMap(({ id }, node) => (id !== null && isWanted(id) ? [node] : []));
+    return own.sort((a, b) => size(b) - size(a)).slice(0, count);
   }
 }

@@ -65,6 +65,7 @@ export function header() {
         tabs[index].ariaCurrent = name === screen.name ? "page" : null;
       });
       tools.hidden = !screen.showsProfile;
+      search.disabled = screen.ignoresSearch ?? false;
       metric.value = metricOf(state)?.name;
       mode.value = modeOf(state) ?? "";
       if (search.value !== state.search) search.value = state.search;

@@ -4,6 +4,7 @@
 import { blankContext } from "erprof/dom.js";
 import { amount } from "erprof/format.js";
 
+const USUAL_SHARE = 0.98;
 const NAMES = { heap: "Heap size", resident: "Resident memory", collector: "GC pauses" };
 
 /** @param {Lane} lane */
@@ -48,7 +49,7 @@ export function shownLanes({ lanes, omitted }) {
  * @returns {[string, string]} Its name, and what tells it from its namesakes.
  */
 export function laneName(lane) {
-  if (lane.kind !== "metric") return [NAMES[lane.kind], ""];
+  if (lane.kind !== "metric") return [NAMES[lane.kind], lane.kind === "collector" ? "" : "peak"];
   if (lane.pick[0] === 0) return ["All processes", ""];
   const fallback = isThread(lane) ? `Thread ${lane.pick[1]}` : `Process ${lane.pick[0]}`;
   return [lane.name || fallback, lane.number ? `${isThread(lane) ? "TID" : "PID"} ${lane.number}` : ""];
@@ -71,9 +72,10 @@ export const reading = (value, unit) =>
  */
 export function drawLane(canvas, lane, unit, { width, height }) {
   const context = blankContext(canvas, width, height);
-  const most = Math.max(...lane.series.flat(), unit === "seconds" ? 1 : Number.MIN_VALUE);
-  // A thread cannot use more than all the time, whatever the rounding of its samples suggests.
-  const top = unit === "seconds" && isThread(lane) ? 1 : most;
+  const values = lane.series.flat().sort((a, b) => a - b);
+  // A time is settled in lumps now and then, which must not set the scale.
+  const processors = Math.max(1, Math.round(values[Math.floor(values.length * USUAL_SHARE)] ?? 0));
+  const top = unit === "seconds" ? processors : Math.max(...values, Number.MIN_VALUE);
   const band = height / lane.series.length;
   context.fillStyle = getComputedStyle(canvas).color;
   lane.series.forEach((series, side) => {

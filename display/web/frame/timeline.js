@@ -31,7 +31,11 @@ export class TimelinePanel {
   range = h("div", "range");
   overlay = h("div", "overlay");
   lanes = h("div", "lanes");
-  body = h("div", "timeline-body", h("div", "chart", this.ruler, this.lanes, this.overlay));
+  body = h(
+    "div",
+    "timeline-body",
+    h("div", "chart", this.ruler, h("span", "whole-run", "Whole run"), this.lanes, this.overlay),
+  );
   fold = h("button", { className: "fold", ariaExpanded: "true" }, "Timeline");
   element = h("section", "timeline");
 

@@ -13,7 +13,7 @@ import { overviewScreen } from "erprof/screens/overview.js";
 import { recordingsScreen } from "erprof/screens/recordings.js";
 import { TreeScreen } from "erprof/screens/tree.js";
 
-/** @typedef {{name: string, title: string, make: () => Part, showsProfile?: boolean}} Screen */
+/** @typedef {{name: string, title: string, make: () => Part, showsProfile?: boolean, ignoresSearch?: boolean}} Screen */
 
 /** @type {Screen[]} */
 const OF_PROFILES = [
@@ -23,13 +23,27 @@ const OF_PROFILES = [
   { name: "tree", title: "Call tree", make: () => new TreeScreen() },
   { name: "callers", title: "Callers and callees", make: callersScreen },
   { name: "graph", title: "Call graph", make: graphScreen },
-  { name: "source", title: "Source", make: () => listingScreen("source") },
-  { name: "disassembly", title: "Disassembly", make: () => listingScreen("disassembly") },
+];
+
+/** @type {Screen[]} */
+const OF_CODE = [
+  { name: "source", title: "Source", make: () => listingScreen("source"), ignoresSearch: true },
+  {
+    name: "disassembly",
+    title: "Disassembly",
+    make: () => listingScreen("disassembly"),
+    ignoresSearch: true,
+  },
 ];
 
 /** @type {Screen[]} */
 export const SCREENS = [
-  ...(about.metrics.length > 0 ? OF_PROFILES.map((screen) => ({ ...screen, showsProfile: true })) : []),
+  ...(about.metrics.length > 0
+    ? [...OF_PROFILES, ...(about.lacksSource ? [] : OF_CODE)].map((screen) => ({
+        ...screen,
+        showsProfile: true,
+      }))
+    : []),
   ...(about.heap ? [{ name: "heap", title: "Heap", make: () => new HeapScreen() }] : []),
   ...(about.recordingCount > 0 ? [{ name: "recording", title: "Recording", make: recordingsScreen }] : []),
 ];

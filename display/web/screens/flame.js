@@ -28,8 +28,11 @@ function swatches() {
   });
 }
 
-/** @param {State} state */
-async function found(state) {
+/**
+ * What the search has found.
+ * @param {State} state
+ */
+export async function found(state) {
   const { count, total } = await ask(state, { view: "search", text: state.search });
   return [
     h("span", "found", `${counted(count, "function")} found: `, inlineFigures(total, metricOf(state).unit)),

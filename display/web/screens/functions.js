@@ -1,10 +1,10 @@
 // Every function, with its exclusive and inclusive values.
 
-/** @import {FunctionRow, Order, Part} from "erprof/types.js" */
+/** @import {FunctionList, FunctionRow, Order, Part} from "erprof/types.js" */
 /** @import {State} from "erprof/state.js" */
-import { about, ask, isLive, metricOf } from "erprof/data/client.js";
+import { about, ask, metricOf } from "erprof/data/client.js";
 import { h, panel, spacer } from "erprof/dom.js";
-import { counted } from "erprof/format.js";
+import { amount, counted } from "erprof/format.js";
 import { go, refresh } from "erprof/state.js";
 import { figureColumns, nameColumn, OBJECT_COLUMN, sorting } from "erprof/widgets/columns.js";
 import { Table } from "erprof/widgets/table.js";
@@ -55,6 +55,17 @@ export async function subjectOf(state) {
   return rows[0].id;
 }
 
+/** @param {FunctionList} list */
+const among = ({ held }) => (held ? ` among the ${amount(held, "count")} that this report holds` : "");
+
+/**
+ * What stands in place of a list without rows.
+ * @param {State} state
+ * @param {FunctionList} list
+ */
+export const whyEmpty = ({ search }, list) =>
+  search ? `No function${among(list)} has that in its name.` : undefined;
+
 /**
  * A table in which a click selects a function, and a double click shows its callers.
  * @param {() => void} [nearEnd]
@@ -85,19 +96,19 @@ export function functionsScreen() {
     element: panel("functions", [h("h2", {}, "Functions"), spacer(), status], table.element),
     async update(state) {
       const [{ unit }, order] = [metricOf(state), orderOf(state)];
-      const { rows, count } = await ask(state, { view: "functions", search: state.search, order, limit });
+      const list = await ask(state, { view: "functions", search: state.search, order, limit });
+      const { rows, count } = list;
       const columns = [
         ...figureColumns("own", unit, { order, sort }),
         ...figureColumns("total", unit, { order, sort }),
         { ...nameColumn(), ...sorting(order, { group: "name", figure: "before", reversed: false }, sort) },
         OBJECT_COLUMN,
       ];
-      const isCut = !isLive && rows.length < Math.min(limit, count);
-      status.textContent = (isCut ? `The largest ${rows.length} of ` : "") + counted(count, "function");
+      status.textContent = counted(count, "function") + among(list);
       const cursor = rows.findIndex(({ id }) => id === state.fn);
       table.show(columns, rows, {
         cursor,
-        empty: state.search ? "No function has that in its name." : undefined,
+        empty: whyEmpty(state, list),
       });
       if (cursor < 0 && state.fn !== null && state.fn !== revealed && rows.length === limit) {
         return lengthen();

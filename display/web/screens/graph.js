@@ -31,6 +31,15 @@ function parse(svg) {
   return { picture, legend: lines.filter((line) => line && !line.startsWith("Dropped")).join(" · ") };
 }
 
+/**
+ * The node with the largest value of its own, which has the largest letters.
+ * @param {Element} picture
+ */
+function hottestNode(picture) {
+  const size = (/** @type {Element} */ text) => Number(text.getAttribute("font-size"));
+  return [...picture.querySelectorAll(".node text")].sort((a, b) => size(b) - size(a))[0]?.parentElement;
+}
+
 /** @returns {Part} */
 export function graphScreen() {
   const view = new PanZoom();
@@ -59,7 +68,8 @@ export function graphScreen() {
     async update(state) {
       scope.show(state.around);
       const { svg } = await ask(state, { view: "graph", id: state.around ? await subjectOf(state) : null });
-      if (svg !== shown) {
+      const isNew = svg !== shown;
+      if (isNew) {
         const { picture, legend } = svg
           ? parse(svg)
           : { picture: h("p", "notice", "There is nothing to draw."), legend: "" };
@@ -72,7 +82,7 @@ export function graphScreen() {
         node.classList.toggle("selected", idOf(node) === state.fn);
         node.classList.toggle("unmatched", !matches(idOf(node), state.search));
       }
-      const selected = view.stage.querySelector(".selected");
+      const selected = view.stage.querySelector(".selected") ?? (isNew && hottestNode(view.stage));
       if (selected) view.reveal(selected);
     },
   };

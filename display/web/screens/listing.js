@@ -2,17 +2,22 @@
 
 /** @import {ListingRow, Part} from "erprof/types.js" */
 /** @import {Column} from "erprof/widgets/table.js" */
-import { ask, metricOf } from "erprof/data/client.js";
+import { ask, metricOf, reworded } from "erprof/data/client.js";
 import { button, fill, h, panel, spacer } from "erprof/dom.js";
 import { subjectOf } from "erprof/screens/functions.js";
 import { figureColumns, functionName } from "erprof/widgets/columns.js";
 import { Table } from "erprof/widgets/table.js";
 
 const LETTER_WIDTH = 7.3;
-const COLUMNS_WIDTH = 720;
+const COLUMNS_WIDTH = 420;
+/** Rows that a long name makes longer than this are cut. */
+const MOST_LETTERS = 110;
 
 /** @param {ListingRow} row */
 const size = ({ total = [0] }) => Math.max(total[0], total[2] ?? 0);
+
+/** @param {ListingRow} row */
+const letters = ({ kind, text }) => (kind === "source" ? text.length : Math.min(text.length, MOST_LETTERS));
 
 /**
  * @param {boolean} hasAddresses
@@ -27,7 +32,12 @@ function textColumns(hasAddresses) {
       kind: "number place",
       draw: ({ line, address }) => address ?? line?.toString(),
     },
-    { key: "text", heading: "", kind: "code", draw: ({ text }) => text },
+    {
+      key: "text",
+      heading: "",
+      kind: "code",
+      draw: ({ text }) => h("span", { title: text.length > MOST_LETTERS ? text : "" }, text),
+    },
   ];
 }
 
@@ -53,9 +63,10 @@ export function listingScreen(view) {
     table.move(index, true);
   });
   const [title, file] = [h("h2"), h("span", "faint hint")];
+  const inlining = h("span", "status", "Self includes inlined calls");
   const caution = h("p", "caution");
   return {
-    element: panel(`listing of-${view}`, [title, file, spacer(), next], caution, table.element),
+    element: panel(`listing of-${view}`, [title, file, spacer(), inlining, next], caution, table.element),
     async update(state) {
       const id = await subjectOf(state);
       const absent = (/** @type {Error} */ { message }) => ({ title: [], warnings: [], rows: [], message });
@@ -70,7 +81,8 @@ export function listingScreen(view) {
       next.disabled = ranked.length === 0;
       fill(title, functionName(id));
       file.textContent = answer.title[view === "source" ? 0 : 2]?.replace(/^.*?: /, "") ?? "";
-      caution.textContent = caution.title = answer.warnings.join(". ");
+      caution.textContent = caution.title = reworded(answer.warnings.join(". "));
+      inlining.hidden = !rows.some(({ kind, text }) => kind === "note" && text.startsWith("<Inlined"));
       caution.hidden = answer.warnings.length === 0;
       file.title = answer.title.join("\n");
       const columns = [
@@ -81,9 +93,7 @@ export function listingScreen(view) {
       table.show(columns, rows, {
         cursor: isNew ? ranked[0] : table.cursor,
         empty: "message" in answer ? answer.message : undefined,
-        width:
-          COLUMNS_WIDTH +
-          LETTER_WIDTH * rows.reduce((longest, { text }) => Math.max(longest, text.length), 0),
+        width: COLUMNS_WIDTH + LETTER_WIDTH * rows.reduce((most, row) => Math.max(most, letters(row)), 0),
       });
       table.reveal(table.cursor, true);
     },

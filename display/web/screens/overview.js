@@ -5,14 +5,14 @@ import { about, ask, metricOf } from "erprof/data/client.js";
 import { fill, h, panel, spacer } from "erprof/dom.js";
 import { amount, counted, exact, percentChange, trend } from "erprof/format.js";
 import { flameScreen } from "erprof/screens/flame.js";
-import { functionTable, hottest } from "erprof/screens/functions.js";
+import { functionTable, hottest, whyEmpty } from "erprof/screens/functions.js";
 import { fieldText } from "erprof/screens/recordings.js";
 import { go, link } from "erprof/state.js";
 import { figureColumns, nameColumn } from "erprof/widgets/columns.js";
 
 const HOTTEST = 50;
 const MOST_RUNS = 2;
-const DIRECT = "What the function itself asks of malloc, read and the other traced functions";
+const DIRECT = "What the function asks for itself, or through the standard library";
 
 /** @param {Recording} recording */
 function run({ name, fields }) {
@@ -33,14 +33,18 @@ function run({ name, fields }) {
  * @param {Views["totals"][number]} total
  * @param {boolean} isChosen
  */
-function tile({ name, title, unit }, { values, change }, isChosen) {
+function tile({ name, title, unit, group }, { values, change }, isChosen) {
   const [before, after] = [values[0], values[values.length - 1]];
-  const value = h("span", { className: "value", title: exact(after, unit) }, amount(after, unit));
+  const value =
+    after === null
+      ? h("span", "value faint", "not recorded")
+      : h("span", { className: "value", title: exact(after, unit) }, amount(after, unit));
   const compared = about.isComparing && [
-    h("span", "faint", `from ${amount(before, unit)} `),
-    change !== null && h("span", trend(change), percentChange(change)),
+    h("span", "faint", before === null ? "not recorded before" : `from ${amount(before, unit)}`),
+    change !== null && h("span", trend(change), ` ${percentChange(change)}`),
   ];
-  const properties = { className: "tile", value: name, ariaPressed: String(isChosen) };
+  const hint = group === "Time" ? "The sum over all threads" : "";
+  const properties = { className: "tile", value: name, title: hint, ariaPressed: String(isChosen) };
   const element = h(
     "button",
     properties,
@@ -73,14 +77,14 @@ export function overviewScreen() {
     element,
     async update(state) {
       const chosen = metricOf(state);
-      const [totals, { rows }] = await Promise.all([
+      const [totals, list] = await Promise.all([
         ask(state, { view: "totals" }),
         hottest(state, state.search, HOTTEST),
         flame.update(state),
       ]);
       const shown = about.metrics.flatMap((metric) => {
         const total = totals.find((total) => total.metric === metric.name);
-        const isWorthIt = metric === chosen || (metric.isUsual && total?.values.some((value) => value > 0));
+        const isWorthIt = metric === chosen || (metric.isUsual && total?.values.some(Boolean));
         return total && isWorthIt ? tile(metric, total, metric === chosen) : [];
       });
       const hadFocus = tiles.contains(document.activeElement);
@@ -95,7 +99,8 @@ export function overviewScreen() {
         chosen.isTraced ? { heading: "Direct", hint: DIRECT } : {},
       );
       const columns = [...figures, nameColumn()];
-      table.show(columns, rows, { cursor: rows.findIndex(({ id }) => id === state.fn) });
+      const cursor = list.rows.findIndex(({ id }) => id === state.fn);
+      table.show(columns, list.rows, { cursor, empty: whyEmpty(state, list) });
     },
   };
 }

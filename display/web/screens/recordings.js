@@ -11,7 +11,10 @@ export const fieldText = (value) => (typeof value === "number" ? amount(value, "
 /** @param {Recording} recording */
 function card({ name, fields }) {
   const known = fields.filter(([, value]) => value !== "");
-  const items = known.flatMap(([field, value]) => [h("dt", {}, field), h("dd", {}, fieldText(value))]);
+  const items = known.flatMap(([field, value]) => [
+    h("dt", {}, field === "Ended" ? "Ended after" : field),
+    h("dd", {}, fieldText(value)),
+  ]);
   return panel("recording", [h("h2", {}, name)], h("dl", "fields", ...items));
 }
 

@@ -2,17 +2,19 @@
 
 /** @import {TreeNode} from "erprof/types.js" */
 /** @import {State} from "erprof/state.js" */
-import { ask, isLive, metricOf } from "erprof/data/client.js";
+import { ask, isLive, matches, metricOf } from "erprof/data/client.js";
 import { CallTree } from "erprof/data/tree.js";
-import { h, panel } from "erprof/dom.js";
-import { directionSwitch } from "erprof/screens/flame.js";
+import { fill, h, panel, spacer } from "erprof/dom.js";
+import { directionSwitch, found } from "erprof/screens/flame.js";
 import { go, refresh } from "erprof/state.js";
 import { figureColumns, functionName, OBJECT_COLUMN } from "erprof/widgets/columns.js";
 import { INDENT, Table, twisty } from "erprof/widgets/table.js";
 
 /** Rows with this share of the whole start open. */
 const OPEN_SHARE = 0.1;
-const LEAST_WIDTH = 900;
+const LEAST_WIDTH = 760;
+/** How many of the rows that a search finds are opened. */
+const MOST_MATCHES = 8;
 
 /**
  * A row's `path` is its functions' ids, each after a dot. A leaf is neither open nor closed.
@@ -28,6 +30,8 @@ export class TreeScreen {
   fn = null;
   /** What the paths depend on. */
   shape = "";
+  search = "";
+  status = h("span", "status");
   direction = directionSwitch();
 
   /** @type {Table<Row>} */
@@ -41,17 +45,23 @@ export class TreeScreen {
       element.ariaExpanded = isOpen === null ? null : String(isOpen);
     },
   });
-  element = panel("tree", [this.direction.element], this.table.element);
+  element = panel("tree", [this.direction.element, spacer(), this.status], this.table.element);
 
   /** @param {State} state */
   async update(state) {
-    const { inverted, fn } = state;
+    const { inverted, fn, search } = state;
     const shape = [inverted, state.mode].join();
     const isNew = shape !== this.shape || fn !== this.fn;
     if (shape !== this.shape) this.folds.clear();
-    Object.assign(this, { shape, fn });
+    const isNewSearch = search !== "" && (search !== this.search || shape !== this.shape);
+    Object.assign(this, { shape, fn, search });
     this.direction.show(inverted);
-    if (isNew) await this.openTo(state);
+    if (isNew)
+      this.cursor = fn === null ? "none" : ((await this.openTo(state, (id) => id === fn, 1))[0] ?? "none");
+    const [match] = isNewSearch
+      ? await this.openTo(state, (id) => id > 0 && matches(id, search), MOST_MATCHES)
+      : [];
+    fill(this.status, ...(search && isLive ? await found(state) : []));
     const open = [...this.folds].flatMap(([path, isOpen]) =>
       isOpen ? [path.split(".").slice(1).map(Number)] : [],
     );
@@ -69,24 +79,28 @@ export class TreeScreen {
     const cursor = rows.findIndex(({ path }) => path === this.cursor);
     const width = LEAST_WIDTH + INDENT * rows.reduce((most, { depth }) => Math.max(most, depth), 0);
     this.table.show([...figureColumns("total", unit), ...own, name, OBJECT_COLUMN], rows, { cursor, width });
-    if (isNew) this.table.reveal(cursor, true);
+    if (match)
+      this.table.reveal(
+        rows.findIndex(({ path }) => path === match),
+        true,
+      );
+    else if (isNew) this.table.reveal(cursor, true);
   }
 
   /**
-   * Opens the way to the largest row of the function that another screen selected.
+   * Opens the ways to the largest rows of some functions, and gives their paths.
    * @param {State} state
+   * @param {(id: number) => boolean} isWanted
+   * @param {number} count
    */
-  async openTo(state) {
-    this.cursor = "none";
-    if (state.fn === null) return;
+  async openTo(state, isWanted, count) {
     const tree = CallTree.of(await ask(state, { view: "flame", inverted: state.inverted, focus: [] }));
-    const node = tree.largest(state.fn);
-    if (node === undefined) return;
-    this.cursor = "";
-    for (const id of tree.path(node)) {
-      this.folds.set(this.cursor, true);
-      this.cursor += `.${id}`;
-    }
+    return tree.largest(isWanted, count).map((node) =>
+      tree.path(node).reduce((path, id) => {
+        this.folds.set(path, true);
+        return `${path}.${id}`;
+      }, ""),
+    );
   }
 
   /** @param {CallTree} tree */

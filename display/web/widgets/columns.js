@@ -98,7 +98,14 @@ export function sorting(order, own, sort) {
  */
 export function functionName(id, search = "") {
   const className = search && matches(id, search) ? "symbol match" : "symbol";
-  return h("span", { className, title: namesOf(id).name }, shortName(id));
+  // Where room is short, the scope gives way first.
+  const [, scope, own] = /^((?!<static>).*(?:::|\.)(?=[^:.{]+(?:::\{.*)?$)|)(.*)$/s.exec(shortName(id)) ?? [];
+  return h(
+    "span",
+    { className, title: namesOf(id).name },
+    h("span", "scope", scope),
+    h("span", "label", own),
+  );
 }
 
 /**

@@ -3,7 +3,7 @@
 import { namesOf } from "erprof/data/client.js";
 import { isDark } from "erprof/frame/theme.js";
 
-const LIBRARY_HUES = [160, 240, 290, 200];
+const LIBRARY_HUES = [205, 235, 255, 220];
 const PROGRAM_HUE = 60;
 const [UP_HUE, DOWN_HUE] = [25, 250];
 

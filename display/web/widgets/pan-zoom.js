@@ -3,7 +3,7 @@
 import { fill, h } from "erprof/dom.js";
 
 const [LEAST_SCALE, MOST_SCALE] = [0.05, 3];
-const READABLE_SCALE = 0.7;
+const READABLE_SCALE = 0.9;
 const KEY_STEP = 60;
 const DRAG_PIXELS = 4;
 

@@ -56,6 +56,7 @@ export class Table {
       const row = this.rows[this.indexAt(event)];
       if (!row || !behaviour.menu) return;
       event.preventDefault();
+      this.move(this.indexAt(event), true);
       behaviour.menu(row, new DOMRect(event.clientX, event.clientY));
     };
     new ResizeObserver(() => this.draw()).observe(this.element);
@@ -102,7 +103,7 @@ export class Table {
       const cell = h("div", { className: `cell ${column.kind ?? ""}`, role });
       cell.dataset.key = column.key;
       cell.style.flex = column.width ? `0 0 ${column.width}px` : "1 1 0";
-      cell.append(content(column, cell) || "");
+      fill(cell, content(column, cell));
       return cell;
     });
     const lead = cells.splice(

@@ -1,7 +1,7 @@
 //! `display heap`.
 
 mod commands;
-mod mono;
+pub mod mono;
 mod native;
 
 use std::collections::BTreeMap;

@@ -6,7 +6,7 @@ use super::{Census, census, columns, refusal, rows};
 use crate::support::{Scratch, User, installed, is_root, skip};
 
 /// A folder with `a.mlpd`, the log of a program under these further options of the profiler.
-fn record(program: &str, options: &str) -> Option<Scratch> {
+pub fn record(program: &str, options: &str) -> Option<Scratch> {
     installed(&["mono", "mcs", "mprof-report", "unshare"]).then_some(())?;
     let scratch = Scratch::of(if is_root() { User::Root } else { User::Ordinary })?;
     // The profiler listens on every interface, so it runs only where there is none.

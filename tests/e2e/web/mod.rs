@@ -55,6 +55,11 @@ fn report(scratch: &Scratch, arguments: &str) -> String {
     format!("file://{}", scratch.path("report.html").display())
 }
 
+/// All the answers in the report.
+fn unpacked(scratch: &Scratch) -> String {
+    scratch.ok(r#"grep -oP '(?<=id="report">)[^<]*' report.html | base64 -d | gunzip"#).stdout
+}
+
 /// Runs a check on the served page, and again on the report.
 fn in_both(scratch: &Scratch, inputs: &str, check: impl Fn(&mut Browser)) {
     let Some(mut browser) = Browser::start() else { return };

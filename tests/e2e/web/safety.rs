@@ -111,6 +111,7 @@ fn a_report_replaces_only_a_report() {
     assert!(run.status == 2 && run.stderr.contains("is not a report of ours"), "{run:?}");
     scratch.ok("cmp report.html copy && rm report.html && display html a.er && cp report.html copy");
     scratch.ok("! display html missing.er && cmp report.html copy");
+    scratch.ok("(ulimit -f 20; trap '' XFSZ; ! display html b.er) && cmp report.html copy");
     scratch.ok("display html b.er && ! cmp report.html copy");
     assert!(scratch.ok("display html -o - a.er").stdout.ends_with("</html>\n"));
 }
@@ -153,4 +154,35 @@ fn names_stay_text_and_nothing_else_is_fetched() {
         let own = url.split('#').next().unwrap();
         assert_eq!(std::mem::take(&mut browser.requests).iter().find(|url| !url.starts_with(own)), None);
     });
+}
+
+#[test]
+fn a_report_holds_no_file_that_is_not_source_and_lists_those_that_are() {
+    let scratch = Scratch::new();
+    let files = ["notes.key", ".hidden.c", "link.c", "plain.c"];
+    let function =
+        |(index, file)| format!("#line 1 \"{file}\"\nvoid *f{index}(void) {{ return malloc(9); }}\n");
+    let functions: String = files.iter().enumerate().map(function).collect();
+    scratch
+        .write("a.c", format!("#include <stdlib.h>\n{functions}int main() {{ f0(), f1(), f2(), f3(); }}\n"));
+    scratch.ok("cc -g a.c && collect app -p off -H on -O a.er ./a.out
+        echo SECRET | tee notes.key >.hidden.c; ln -s notes.key link.c; echo SOURCE >plain.c");
+    let said = scratch.ok("display html a.er").stderr;
+    let listed: Vec<_> =
+        said.lines().filter_map(|line| line.strip_prefix("  ")?.rsplit('/').next()).collect();
+    assert_eq!(listed, ["plain.c"]);
+    let held = unpacked(&scratch);
+    assert!(held.contains("SOURCE") && !held.contains("SECRET"));
+}
+
+#[test]
+fn a_report_that_is_cut_short_says_so() {
+    let (scratch, Some(mut browser)) = (pair(), Browser::start()) else { return };
+    let url = report(&scratch, "a.er");
+    scratch.ok("truncate -s -2000 report.html");
+    browser.call("Page.navigate", serde_json::json!({"url": url}));
+    browser.eval(
+        "document.readyState === 'complete' || new Promise((done) => addEventListener('load', () => done()))",
+    );
+    assert!(browser.text(".notice").contains("the file is cut short"));
 }

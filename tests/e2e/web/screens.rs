@@ -175,9 +175,7 @@ fn a_report_can_leave_the_source_out() {
     let (scratch, Some(mut browser)) = (pair(), Browser::start()) else { return };
     scratch.write(".erprof.rc", "addpath text\n");
     browser.visit(&report(&scratch, "--no-source a.er"));
-    for tab in ["Source", "Disassembly"] {
-        browser.tab(tab);
-        assert!(browser.rows(".listing").is_empty());
-        assert!(browser.text(".listing .notice").contains("display gui"));
-    }
+    assert_eq!(browser.texts(".tabs a")[5..], ["Call graph", "Recording"]);
+    let held = unpacked(&scratch);
+    assert!(held.contains("spin") && !held.contains("sum += square"));
 }
