@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from harness import PROJECT, Bench, Row
+from harness import PROJECT, Bench, Row, User
 
 HOOKS = "--wall -H on -i on -s on --snapshot exit"
 POSTGRES = "PATH=$PATH:$(ls -d /usr/lib/postgresql/*/bin | tail -1)"
@@ -66,16 +66,23 @@ WORKS = [
     Work(
         "node",
         ["node"],
-        """"$@" node --perf-basic-prof -e 'function churn(n) { return JSON.stringify([...Array(n).keys()].sort()).length }
+        """"$@" node --perf-basic-prof -e '
+        function churn(n) { return JSON.stringify([...Array(n).keys()].sort()).length }
         let sum = 0; for (let n = 0; n < 4000; n++) sum += churn(n); console.log(sum)'""",
         "churn",
     ),
-    Work("Maven", ["mvn"], '"$@" mvn -B -o -Dmaven.repo.local=$PWD/m2 validate | grep -v "time\\|Finished"', "Launcher.main"),
+    Work(
+        "Maven",
+        ["mvn"],
+        '"$@" mvn -B -o -Dmaven.repo.local=$PWD/m2 validate | grep -v "time\\|Finished"',
+        "Launcher.main",
+    ),
     Work(
         "cargo build",
         ["cargo"],
-        'rm -rf built; "$@" cargo build -q --frozen --manifest-path project/Cargo.toml --target-dir built -p erprof-format\n'
-        "cksum built/debug/*.rlib",
+        """rm -rf built
+        "$@" cargo build -q --frozen --manifest-path project/Cargo.toml --target-dir built --bin collect
+        cksum built/debug/deps/liberprof_format*.rlib""",
         "start_thread",
     ),
 ]
@@ -90,7 +97,7 @@ def share(stacks: list[tuple[list[str], int]], part: str) -> float:
 def run(bench: Bench, work: Work, prefix: str) -> tuple[str, float]:
     start = time.perf_counter()
     # A toolchain in root's home is closed to others.
-    user = "current" if work.name == "cargo build" else "ordinary"
+    user: User = "current" if work.name == "cargo build" else "ordinary"
     output = bench.run(f"bash -ec {shlex.quote(work.script)} - {prefix}", user)
     return output, time.perf_counter() - start
 

@@ -69,7 +69,9 @@ def sums(bench: Bench) -> Iterator[Row]:
     bench.run("collect app -O one.er -p hi -H on ./alloc_churn 1 20000")
     bench.shell("for n in {1000..1999}; do cp -rl one.er $n.er; done")
     lists = [" ".join(f"{1000 + number}.er" for number in range(count)) for count in [100, 1000]]
-    yield from growth("1,000 experiments summed", [report(bench, f"-functions {names}") for names in lists], LINEAR, LINEAR)
+    yield from growth(
+        "1,000 experiments summed", [report(bench, f"-functions {names}") for names in lists], LINEAR, LINEAR
+    )
 
 
 def binaries(bench: Bench) -> Iterator[Row]:
@@ -78,7 +80,9 @@ def binaries(bench: Bench) -> Iterator[Row]:
     for name, copies in names.items():
         bench.shell(f"echo 'int main() {{}}' | cc {'large_part.o ' * copies} -x c - -o {name}")
     label = f"a binary of {bench.size('large') / 1e6:.0f} MB"
-    yield from growth(f"{label}, collect", [record(bench, f"{name}.er", "-p hi", f"./{name}") for name in names], LINEAR, LINEAR)
+    yield from growth(
+        f"{label}, collect", [record(bench, f"{name}.er", "-p hi", f"./{name}") for name in names], LINEAR, LINEAR
+    )
     for view in ["functions", "lines"]:
         yield from growth(f"{label}, {view}", [report(bench, f"-{view} {name}.er") for name in names], LINEAR, LINEAR)
 
