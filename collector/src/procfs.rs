@@ -160,6 +160,11 @@ pub fn own_pid_of(pid: Pid) -> Option<Pid> {
     value(&status(pid)?, "NStgid")?.split_whitespace().next_back()?.parse().ok()
 }
 
+/// The thread that traces a thread, or 0.
+pub fn tracer_of(tid: Pid) -> Option<Pid> {
+    field(&status(tid)?, "TracerPid").map(|pid| pid as Pid)
+}
+
 /// How many seccomp filters a thread runs under.
 pub fn filter_count(tid: Pid) -> Option<u64> {
     let status = status(tid)?;

@@ -125,7 +125,10 @@ impl Prober {
     fn attach(&mut self, tid: Pid, stays: bool) -> Result<&mut Tracee, Errno> {
         if !self.tracees.contains_key(&tid) {
             let options = libc::PTRACE_O_TRACESYSGOOD | if stays { libc::PTRACE_O_TRACECLONE } else { 0 };
-            request(libc::PTRACE_SEIZE, tid, options)?;
+            // A thread that was seized as it ran an exec is ours under the main thread's id.
+            let is_ours = || procfs::tracer_of(tid) == Some(std::process::id() as Pid);
+            request(libc::PTRACE_SEIZE, tid, options)
+                .or_else(|cause| is_ours().then_some(()).ok_or(cause))?;
         }
         Ok(self.tracees.entry(tid).or_insert(Tracee { stays, ..Tracee::default() }))
     }
@@ -149,16 +152,16 @@ impl Prober {
             return Err(Errno::EBUSY);
         }
         let tracee = self.attach(task.id.tid, false)?;
-        let used = task.account.used;
+        let (used, is_first) = (task.account.used, tracee.probe.is_none());
         if let Some(probe) = &mut tracee.probe {
             // It has not stopped yet. If it is running, that is one long call into the kernel.
             task.account.awaited = used.saturating_sub(probe.used);
-            return Ok(());
         }
-        tracee.probe = Some(Probe { purpose, weight, used });
+        tracee.probe.get_or_insert(Probe { purpose, weight, used });
+        // Asking again shows if the id has passed to another thread, which an exec does without a word.
         if tracee.transfer.is_none() {
             request(libc::PTRACE_INTERRUPT, task.id.tid, 0).inspect_err(|_| self.forget(task.id.tid))?;
-            self.expects_stop |= nix::sched::sched_getcpu() != Ok(task.cpu as usize);
+            self.expects_stop |= is_first && nix::sched::sched_getcpu() != Ok(task.cpu as usize);
         }
         Ok(())
     }
@@ -172,7 +175,9 @@ impl Prober {
     /// Whether a probe or a transfer is under way. Other tracees need nothing from us: when we
     /// exit the kernel detaches them, and unlike us it needs no stop for that.
     pub fn is_busy(&self) -> bool {
-        self.tracees.values().any(|tracee| tracee.probe.is_some() || tracee.transfer.is_some())
+        let mut busy =
+            self.tracees.iter().filter(|(_, tracee)| tracee.probe.is_some() || tracee.transfer.is_some());
+        busy.any(|(&tid, _)| procfs::process_of(tid).is_some())
     }
 
     /// Ends each transfer that is still blocked, with its count so far.
