@@ -189,6 +189,9 @@ fn a_site_is_the_programs_own_line_and_namesakes_stay_apart() {
 
 #[test]
 fn rusts_standard_library_is_no_site() {
+    if !crate::support::installed(&["rustc"]) {
+        return;
+    }
     let scratch = Scratch::new();
     scratch.copy("tests/e2e/heap/programs/sites.rs");
     for flags in ["-g", "-C strip=debuginfo"] {
