@@ -284,6 +284,23 @@ pub struct Usage {
     pub resident_bytes: u64,
 }
 
+impl Usage {
+    /// From the figures that only grow, in the order of the fields.
+    pub fn of_counts(counts: [u64; 8], resident_bytes: u64) -> Self {
+        Self {
+            user_ns: counts[0],
+            system_ns: counts[1],
+            minor_faults: counts[2],
+            major_faults: counts[3],
+            blocks_in: counts[4],
+            blocks_out: counts[5],
+            voluntary_switches: counts[6],
+            involuntary_switches: counts[7],
+            resident_bytes,
+        }
+    }
+}
+
 /// A snapshot of resource usage. "Sample N" is the interval that ends at point N, counting from 0.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct SamplePoint {

@@ -107,7 +107,7 @@ impl Library {
                 None if MEMORY_NAMES.iter().any(|memory| name.starts_with(memory)) => return None,
                 None => (LoadObject { path: name.to_string(), identity: Identity::Unreadable }, None, None),
             };
-            let is_hidden = object.name().contains("libcollect-preload");
+            let is_hidden = object.name().contains(crate::trace::LIBRARY_NAME);
             let is_jvm = object.name() == JVM_LIBRARY;
             self.has_jvm |= is_jvm;
             Some(Rc::new(Object {

@@ -102,27 +102,7 @@ impl Meter {
         self.highest = self.highest.combine(total, u64::max);
         self.highest.0[1] = self.highest.0[1].min(cpu_time - earlier_user);
         self.highest.0[0] = cpu_time - self.highest.0[1];
-        let [
-            user_ns,
-            system_ns,
-            minor_faults,
-            major_faults,
-            blocks_in,
-            blocks_out,
-            voluntary_switches,
-            involuntary_switches,
-        ] = self.highest.combine(self.baseline, u64::saturating_sub).0;
-        let resident_bytes = resident_pages * procfs::page_size();
-        Usage {
-            user_ns,
-            system_ns,
-            minor_faults,
-            major_faults,
-            blocks_in,
-            blocks_out,
-            voluntary_switches,
-            involuntary_switches,
-            resident_bytes,
-        }
+        let counts = self.highest.combine(self.baseline, u64::saturating_sub).0;
+        Usage::of_counts(counts, resident_pages * procfs::page_size())
     }
 }

@@ -14,7 +14,7 @@ use super::shared;
 
 const CONTENTS: &[u8] = include_bytes!(env!("PRELOAD_LIBRARY"));
 /// The samplers know the library by this part of its name.
-const NAME: &str = "libcollect-preload";
+pub const NAME: &str = "libcollect-preload";
 
 pub struct Library {
     pub path: PathBuf,

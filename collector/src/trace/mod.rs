@@ -33,6 +33,7 @@ use anyhow::{Context, Result};
 pub use census::{Census, Registry};
 use erprof_trace_protocol::{Settings, futex, variables};
 pub use heap::Block;
+pub use library::NAME as LIBRARY_NAME;
 pub use options::TraceOptions;
 
 use self::images::Images;
@@ -164,7 +165,7 @@ impl Drop for Preload {
 /// Whether a mapped file is the library or the shared memory.
 pub fn is_own_file(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    name.contains("libcollect-preload") || name.starts_with("memfd:erprof")
+    name.contains(LIBRARY_NAME) || name.starts_with("memfd:erprof")
 }
 
 /// A zombie counts, and is noticed when it has been reaped.

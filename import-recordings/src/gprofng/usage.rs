@@ -43,30 +43,10 @@ pub fn sample_points(founder: &Log, times: &[u64], mut steps: Vec<Step>) -> Vec<
         while let Some(step) = steps.next_if(|step| step.time <= time || index + 1 == times.len()) {
             sums.iter_mut().zip(step.used).for_each(|(sum, used)| *sum = sum.saturating_add(used));
         }
-        let [
-            user_ns,
-            system_ns,
-            minor_faults,
-            major_faults,
-            blocks_in,
-            blocks_out,
-            voluntary_switches,
-            involuntary_switches,
-        ] = sums;
         SamplePoint {
             time: time.saturating_sub(founder.start),
             label: founder.sample_labels.get(index).cloned().unwrap_or_default(),
-            usage: Usage {
-                user_ns,
-                system_ns,
-                minor_faults,
-                major_faults,
-                blocks_in,
-                blocks_out,
-                voluntary_switches,
-                involuntary_switches,
-                resident_bytes: 0,
-            },
+            usage: Usage::of_counts(sums, 0),
         }
     };
     times.iter().enumerate().map(point).collect()
