@@ -6,7 +6,7 @@ use core::time::Duration;
 
 use erprof_trace_protocol::arch::prefetch_to_write;
 use erprof_trace_protocol::{
-    LANES, LARGE_LANES, LOOK_AHEAD, MAX_RECORD_WORDS, MAX_TAIL_WORDS, Record, Ring, SMALL_LANES, futex,
+    LARGE_LANES, LOOK_AHEAD, MAX_RECORD_WORDS, MAX_TAIL_WORDS, Record, Ring, SMALL_LANES, futex,
 };
 
 use crate::process::PROCESS;
@@ -25,7 +25,6 @@ pub struct Writer {
     allowance: u32,
     /// Whether the lane is known to be open, introduced and large enough.
     settled: bool,
-    small: bool,
     crowded: bool,
     /// The thread that the collector takes for the lane's writer, or 0.
     tid: u32,
@@ -52,14 +51,13 @@ impl Writer {
         let Some((image, pid)) = PROCESS.identity(session) else { return false };
         let region = session.region;
         let claimed = match self.ring {
-            None => region.claim(SMALL_LANES).or_else(|| region.claim(0..LANES)),
+            None => region.claim(SMALL_LANES).or_else(|| region.claim(LARGE_LANES)),
             Some(_) if self.crowded => region.claim(LARGE_LANES),
             Some(_) => None,
         };
-        if let Some(index) = claimed {
+        if claimed.is_some() {
             self.put(session, Record::Leave);
-            (self.ring, self.head, self.allowance) = (Some(region.ring(index)), 0, 0);
-            self.small = SMALL_LANES.contains(&index);
+            (self.ring, self.head, self.allowance) = (claimed, 0, 0);
         }
         if claimed.is_some() || self.tid == 0 {
             if self.tid == 0 {
@@ -83,7 +81,7 @@ impl Writer {
             let unread = self.head.wrapping_sub(tail);
             if unread >= capacity / 2 {
                 header.ring_bell();
-                if self.small {
+                if ring.is_small() {
                     (self.crowded, self.settled) = (true, false);
                 }
             }

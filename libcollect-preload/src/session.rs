@@ -5,7 +5,7 @@ use core::mem::MaybeUninit;
 use core::sync::atomic::AtomicU8;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use erprof_trace_protocol::{ADDRESS_VARIABLE, Address, Region, Settings};
+use erprof_trace_protocol::{ADDRESS_VARIABLE, Address, Extent, Region, Settings};
 
 use crate::environment::Environment;
 use crate::hook::{Family, Hook};
@@ -57,7 +57,7 @@ impl Session {
 
     /// Whether a program started now could open the region, as this one did.
     pub fn is_within_reach(&self) -> bool {
-        self.region.header.is_read() && region_path(self.address).is_some()
+        self.region.header.is_read() && region_file(self.address).is_some()
     }
 }
 
@@ -113,21 +113,27 @@ pub fn address_text() -> Option<&'static [u8]> {
     Environment::initial().first_item(ADDRESS_VARIABLE)
 }
 
-fn region_path(address: Address) -> Option<Text<48>> {
+/// The region's path and size.
+fn region_file(address: Address) -> Option<(Text<48>, u64)> {
     let path = Text::format(format_args!("/proc/{}/fd/{}", address.pid, address.descriptor));
     let file = sys::status(path.c_str())?;
-    (file.st_ino == address.inode && file.st_size as usize == size_of::<Region>()).then_some(path)
+    // The process id and the descriptor may have passed to others since.
+    let bytes = file.st_size as u64;
+    let is_whole = Extent::within(bytes, u64::MAX)?.bytes() as u64 == bytes;
+    (file.st_ino == address.inode && is_whole).then_some((path, bytes))
 }
 
 fn connect() -> Option<Session> {
     let address = Address::parse(address_text()?)?;
-    let descriptor = sys::open(region_path(address)?.c_str(), libc::O_RDWR)?;
-    let memory = sys::map(size_of::<Region>(), Some(descriptor));
+    let (path, file_bytes) = region_file(address)?;
+    let extent = Extent::within(file_bytes, sys::address_space_limit())?;
+    let descriptor = sys::open(path.c_str(), libc::O_RDWR)?;
+    let memory = sys::map(extent.bytes(), Some(descriptor));
     sys::close(descriptor);
-    // SAFETY: the mapping has the region's size and is never removed, and any bytes are valid in it.
+    // SAFETY: the mapping has that extent, and is never removed.
     let region = unsafe {
-        sys::advise(memory?, size_of::<Region>(), libc::MADV_DONTDUMP);
-        &*(memory? as *const Region)
+        sys::advise(memory?, extent.bytes(), libc::MADV_DONTDUMP);
+        Region::at(memory?, extent)
     };
     process::prepare().then(|| Session {
         region,

@@ -55,6 +55,14 @@ pub fn close(descriptor: usize) {
     query(libc::SYS_close, [descriptor]);
 }
 
+/// What `ulimit -v` allows, in bytes.
+pub fn address_space_limit() -> u64 {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
+    // SAFETY: `limit` is writable, and no new limit is given.
+    unsafe { system_call(libc::SYS_prlimit64, [0, libc::RLIMIT_AS as usize, 0, &raw mut limit as usize]) };
+    limit.rlim_cur
+}
+
 /// New memory: zeroed and private, or shared through a descriptor.
 pub fn map(bytes: usize, descriptor: Option<usize>) -> Option<usize> {
     let private = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;

@@ -1,15 +1,16 @@
 //! The layout of the shared memory. Any bytes are valid in it, since a target may write anything.
 
 use core::ops::Range;
+use core::ptr;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
 
 use crate::{Clock, JVM_OPTION_BYTES, MAX_RECORD_WORDS, futex};
 
-/// How many threads can be traced at once.
+/// How many threads can be traced at once, where no limit shortens the region.
 pub const LANES: usize = 16_384;
 /// The lanes to which busy threads move.
-pub const LARGE_LANES: Range<usize> = 0..128;
+pub const LARGE_LANES: Range<usize> = 0..BANKS;
 /// The lanes on which threads begin.
 pub const SMALL_LANES: Range<usize> = LARGE_LANES.end..LANES;
 
@@ -18,44 +19,86 @@ pub const LOOK_AHEAD: usize = 192;
 
 const LARGE_WORDS: usize = 1 << 17;
 const SMALL_WORDS: usize = 1 << 10;
+const BANKS: usize = 128;
+const SMALL_IN_BANK: usize = (LANES - BANKS) / BANKS;
+/// Under `ulimit -v`, a process gives the region one part in this many of its address space.
+const ADDRESS_SPACE_PARTS: u64 = 64;
 
-/// The whole shared memory. Only the pages in use take room.
+/// The shared memory, or as much of its start as a process has room for. Only the pages in use take memory.
 #[repr(C)]
-pub struct Region {
+pub struct Region<Banks: ?Sized = [Bank]> {
     /// What concerns all threads.
     pub header: Header,
     /// For each lane, 0 while it is free. A thread claims one; the collector gives it back.
     pub claims: [AtomicU32; LANES],
     /// The options of `-J`, each of which ends in a null.
     pub jvm_option_bytes: [AtomicU8; JVM_OPTION_BYTES],
-    lanes: [Lane; LANES],
-    large: [[AtomicU64; LARGE_WORDS + MAX_RECORD_WORDS]; LARGE_LANES.end],
-    small: [[AtomicU64; SMALL_WORDS + MAX_RECORD_WORDS]; LANES - LARGE_LANES.end],
+    banks: Banks,
+}
+
+/// Lanes of both sizes with their words, so that any number of banks makes a region.
+#[repr(C, align(128))]
+pub struct Bank {
+    lanes: [Lane; 1 + SMALL_IN_BANK],
+    large: [AtomicU64; LARGE_WORDS + MAX_RECORD_WORDS],
+    small: [[AtomicU64; SMALL_WORDS + MAX_RECORD_WORDS]; SMALL_IN_BANK],
+}
+
+/// How many banks a region has.
+#[derive(Clone, Copy)]
+pub struct Extent(usize);
+
+impl Extent {
+    /// The least: one bank.
+    pub const SMALLEST: Self = Self(1);
+
+    /// As much as a file of this size holds, and a process with this limit on its address space can spare.
+    pub fn within(file_bytes: u64, address_space: u64) -> Option<Self> {
+        let banks = |bytes: u64| (bytes as usize).saturating_sub(Self(0).bytes()) / size_of::<Bank>();
+        let spared = banks(address_space / ADDRESS_SPACE_PARTS).clamp(1, BANKS);
+        Some(Self(banks(file_bytes).min(spared))).filter(|extent| extent.0 != 0)
+    }
+
+    /// The size of such a region.
+    pub const fn bytes(self) -> usize {
+        size_of::<Region<[Bank; 0]>>() + self.0 * size_of::<Bank>()
+    }
 }
 
 impl Region {
+    /// The region in a mapping.
+    ///
+    /// # Safety
+    /// The mapping must be at least as long as `extent`, and never be removed.
+    pub unsafe fn at(address: usize, extent: Extent) -> &'static Self {
+        let banks = ptr::slice_from_raw_parts(ptr::with_exposed_provenance::<Bank>(address), extent.0);
+        // SAFETY: the caller's promise. Any bytes are valid in it, and a page is aligned for it.
+        unsafe { &*(banks as *const Self) }
+    }
+
     /// The address of each option of `-J`.
     pub fn jvm_options(&self) -> impl Iterator<Item = usize> + Clone {
         let options = self.jvm_option_bytes.split(|byte| byte.load(Relaxed) == 0);
         options.take_while(|option| !option.is_empty()).map(|option| option.as_ptr() as usize)
     }
 
-    /// The lane of this index, which is below [`LANES`].
+    /// The lane of this index, unless it lies beyond the region's end.
     #[inline]
-    pub fn ring(&self, index: usize) -> Ring<'_> {
-        let words = match index.checked_sub(SMALL_LANES.start) {
-            None => &self.large[index][..],
-            Some(index) => &self.small[index][..],
+    pub fn ring(&self, index: usize) -> Option<Ring<'_>> {
+        let Some(small) = index.checked_sub(SMALL_LANES.start) else {
+            return self.banks.get(index).map(|bank| Ring { lane: &bank.lanes[0], words: &bank.large });
         };
-        Ring { lane: &self.lanes[index], words }
+        let (bank, place) = (self.banks.get(small / SMALL_IN_BANK)?, small % SMALL_IN_BANK);
+        Some(Ring { lane: &bank.lanes[1 + place], words: &bank.small[place] })
     }
 
     /// Claims the first free lane among `lanes`.
-    pub fn claim(&self, mut lanes: Range<usize>) -> Option<usize> {
+    pub fn claim(&self, lanes: Range<usize>) -> Option<Ring<'_>> {
         let take = |claim: &AtomicU32| claim.load(Relaxed) == 0 && claim.swap(1, SeqCst) == 0;
-        let index = lanes.find(|&index| take(&self.claims[index]))?;
+        let mut rings = lanes.map_while(|index| Some((index, self.ring(index)?)));
+        let (index, ring) = rings.find(|&(index, _)| take(&self.claims[index]))?;
         self.header.lanes_used.fetch_max(index as u32 + 1, SeqCst);
-        Some(index)
+        Some(ring)
     }
 }
 
@@ -203,6 +246,11 @@ impl<'a> Ring<'a> {
     #[inline]
     pub fn capacity(&self) -> u32 {
         (self.words.len() - MAX_RECORD_WORDS) as u32
+    }
+
+    /// Whether a busy thread would do better on another.
+    pub fn is_small(&self) -> bool {
+        self.capacity() as usize == SMALL_WORDS
     }
 
     /// The words of the record at a position, and some more.

@@ -91,7 +91,7 @@ impl Intake {
         for (index, reader) in self.readers.iter_mut().enumerate() {
             if reader.left || reader.author.as_ref().is_some_and(|author| !self.images.knows(author)) {
                 *reader = Reader::default();
-                let lane = self.region.ring(index).lane;
+                let Some(Ring { lane, .. }) = self.region.ring(index) else { continue };
                 [&lane.head, &lane.tail, &self.region.claims[index]]
                     .iter()
                     .for_each(|word| word.store(0, SeqCst));
@@ -116,8 +116,8 @@ impl Intake {
         }
         if self.region.header.lost.load(Relaxed) != 0 && self.images.sink.is_wanted() {
             self.images.sink.notice(&format!(
-                "some calls were not traced: they were made in another pid namespace, \
-                 with no memory left, or beyond {LANES} threads"
+                "some calls were not traced: they were made in another pid namespace, with no memory left, \
+                 or beyond {LANES} threads (fewer under `ulimit -v` or `-f`)"
             ));
         }
     }
@@ -149,7 +149,7 @@ impl Intake {
         self.readers.resize_with(used.max(self.readers.len()), Reader::default);
         let mut queue = BinaryHeap::new();
         for (index, reader) in self.readers.iter_mut().enumerate() {
-            let ring = self.region.ring(index);
+            let Some(ring) = self.region.ring(index) else { continue };
             reader.head = ring.lane.head.load(Acquire);
             self.damaged |= ring.lane.tail.load(Relaxed) != reader.tail && reader.head == reader.tail;
             if reader.head.wrapping_sub(reader.tail) > ring.capacity() {
@@ -163,17 +163,19 @@ impl Intake {
         let never = self.images.timebase.clock.now().ticks.saturating_add(self.images.timebase.ticks(SECOND));
         let mut words = 0;
         let mut current = queue.pop();
-        while let Some(Reverse((_, index))) = current {
+        while let Some(Reverse((_, index))) = current
+            && let Some(ring) = self.region.ring(index)
+        {
             let until = queue.peek().map_or(horizon, |Reverse((ticks, _))| horizon.min(*ticks));
             let start = self.readers[index].tail;
-            let next = self.read(index, until, never);
+            let next = self.read(ring, index, until, never);
             words += u64::from(self.readers[index].tail.wrapping_sub(start));
             current = match (next.filter(|&ticks| ticks <= horizon), queue.peek_mut()) {
                 (Some(ticks), Some(mut other)) => {
                     Some(std::mem::replace(&mut *other, Reverse((ticks, index))))
                 }
                 (_, other) => {
-                    hand_back(self.region.ring(index), self.readers[index].tail);
+                    hand_back(ring, self.readers[index].tail);
                     other.map(PeekMut::pop)
                 }
             };
@@ -183,8 +185,8 @@ impl Intake {
 
     /// Reads one lane's records up to the stamp `until`, and returns the stamp of the next.
     #[inline]
-    fn read(&mut self, index: usize, until: u64, never: u64) -> Option<u64> {
-        let (ring, reader) = (self.region.ring(index), &mut self.readers[index]);
+    fn read(&mut self, ring: Ring, index: usize, until: u64, never: u64) -> Option<u64> {
+        let reader = &mut self.readers[index];
         let stretch = ring.capacity() / 4;
         while reader.tail != reader.head {
             let words = ring.at(reader.tail);

@@ -8,10 +8,11 @@ use std::path::PathBuf;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
-use erprof_trace_protocol::{Address, Region, Settings};
+use erprof_trace_protocol::{Address, Extent, Region, Settings};
 use memmap2::MmapRaw;
 use nix::fcntl::{FcntlArg, SealFlag, fcntl};
 use nix::sys::memfd::{MFdFlags, memfd_create};
+use nix::sys::resource::{Resource, getrlimit};
 
 pub fn memory_file(name: &str) -> io::Result<File> {
     let file = File::from(memfd_create(name, MFdFlags::MFD_CLOEXEC | MFdFlags::MFD_ALLOW_SEALING)?);
@@ -40,17 +41,16 @@ impl Shared {
     /// The hooks stay on for as long as the calling thread lives, or until [`close`].
     pub fn create(settings: Settings) -> io::Result<Self> {
         let file = memory_file("erprof-trace")?;
-        file.set_len(size_of::<Region>() as u64).map_err(|cause| {
-            io::Error::other(format!(
-                "{cause}; `ulimit -f` must allow {} MB",
-                size_of::<Region>().div_ceil(1 << 20)
-            ))
-        })?;
+        let limit = |resource| getrlimit(resource).map(|(soft, _)| soft);
+        let extent = Extent::within(limit(Resource::RLIMIT_FSIZE)?, limit(Resource::RLIMIT_AS)?);
+        let least = Extent::SMALLEST.bytes().div_ceil(1 << 20);
+        let extent = extent.ok_or_else(|| io::Error::other(format!("`ulimit -f` must allow {least} MB")))?;
+        file.set_len(extent.bytes() as u64)?;
         seal(&file, SealFlag::empty())?;
         let memory = Box::leak(Box::new(MmapRaw::map_raw(&file)?));
         memory.advise(memmap2::Advice::DontDump)?;
-        // SAFETY: the mapping has the region's size for ever, and any bytes are valid in it.
-        let region = unsafe { &*memory.as_ptr().cast::<Region>() };
+        // SAFETY: the mapping has that extent for ever.
+        let region = unsafe { Region::at(memory.as_ptr().expose_provenance(), extent) };
         region.header.configure(settings);
         close_at_thread_end(region)?;
         let address = Address {

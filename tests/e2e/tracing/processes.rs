@@ -134,6 +134,19 @@ fn a_killed_collector_leaves_the_target_running_and_a_truthful_experiment() {
 }
 
 #[test]
+fn a_target_keeps_the_address_space_that_its_limit_allows() {
+    for script in [
+        "collect app -O run.er -H on bash -c 'ulimit -v 200000; exec ./confined'",
+        "ulimit -v 200000; collect app -O run.er -H on ./confined",
+        "ulimit -f 4000; collect app -O run.er -a off -H on ./confined",
+    ] {
+        let traced = Traced::record(scratch_with("confined.c", ""), script);
+        traced.assert_no_notice();
+        assert_eq!(traced.allocated(&["fill"]), [200_034, 2 * (1_000_000 + (170 << 20))], "{script}");
+    }
+}
+
+#[test]
 fn a_target_that_overwrites_its_buffers_cannot_stop_the_collector() {
     let scratch = scratch_with("scribble.c", "");
     let mut noticed = false;

@@ -11,10 +11,10 @@ int main(int count, char **words) {
             sscanf(line, "%p-%p", &start, &end);
     CHECK(start);
     srandom(atoi(words[1]));
-    // The header, the lanes' positions and the first ring all lie within the first few megabytes.
+    // The header, the lanes' positions and the first rings all lie within the first megabytes.
     REPEAT(300000) {
         free(malloc(n % 100));
-        uint64_t *word = start + 1 + (n % 5000 ? 140000 + random() % 140000 : random() % 9300);
+        uint64_t *word = start + 1 + (n % 5000 ? 9800 + random() % 140000 : random() % 9800);
         *word ^= (uint64_t)random() << random() % 40;
     }
     puts("ok");
