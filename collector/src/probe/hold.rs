@@ -92,10 +92,9 @@ impl Prober {
                 && is_alive(thread)
             {
                 let attached = self.attach(thread.tid, false).map(drop);
-                // It may be a new thread of an intercepted process, and so traced already.
-                match request(libc::PTRACE_INTERRUPT, thread.tid, 0) {
+                match attached.and_then(|()| request(libc::PTRACE_INTERRUPT, thread.tid, 0)) {
                     Ok(()) => _ = self.hold.awaited.insert(thread.tid),
-                    Err(cause) if is_alive(thread) => return Err(attached.err().unwrap_or(cause)),
+                    Err(cause) if is_alive(thread) => return Err(cause),
                     Err(_) => self.forget(thread.tid),
                 }
             }

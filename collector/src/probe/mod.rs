@@ -125,7 +125,8 @@ impl Prober {
     fn attach(&mut self, tid: Pid, stays: bool) -> Result<&mut Tracee, Errno> {
         if !self.tracees.contains_key(&tid) {
             let options = libc::PTRACE_O_TRACESYSGOOD | if stays { libc::PTRACE_O_TRACECLONE } else { 0 };
-            // A thread that was seized as it ran an exec is ours under the main thread's id.
+            // A thread that was seized as it ran an exec is ours under the main thread's id, and so is a
+            // new thread of an intercepted process.
             let is_ours = || procfs::tracer_of(tid) == Some(std::process::id() as Pid);
             request(libc::PTRACE_SEIZE, tid, options)
                 .or_else(|cause| is_ours().then_some(()).ok_or(cause))?;
