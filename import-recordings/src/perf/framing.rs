@@ -7,6 +7,7 @@ use linux_perf_data::Feature;
 use linux_perf_data::linux_perf_event_reader::constants::PERF_RECORD_MISC_MMAP_BUILD_ID;
 use linux_perf_data::linux_perf_event_reader::{RawEventRecord, RecordType, SampleFormat};
 
+use super::compressed::Round;
 use crate::bytes::{u16_at, u32_at, u64_at};
 
 pub const MAGIC: &[u8] = b"PERFILE2";
@@ -15,8 +16,12 @@ const FILE_HEADER_BYTES: u64 = 104;
 const PIPE_HEADER_BYTES: u64 = 16;
 const RECORD_HEADER_BYTES: usize = 8;
 const TRACING_DATA_RECORD: u32 = 66;
+const END_OF_ROUND_RECORD: u32 = 68;
 const AUXTRACE_RECORD: u32 = 71;
 const FEATURE_RECORD: u32 = 80;
+const COMPRESSED_RECORD: u32 = 81;
+/// Gives its length first, since it is padded.
+const PADDED_COMPRESSED_RECORD: u32 = 83;
 const MAX_BUILD_ID_BYTES: u8 = 20;
 const CUT: &str = "it is cut short";
 
@@ -74,6 +79,7 @@ fn check_feature(feature: Feature, bytes: &[u8]) -> Option<()> {
 }
 
 fn check_records(file: &[u8], mut offset: usize) -> Result<()> {
+    let mut round = Round::new();
     while offset < file.len() {
         let (kind, size) = u32_at(file, offset).zip(u16_at(file, offset + 6)).context(CUT)?;
         let damaged = || format!("it is cut short or damaged at byte {offset}");
@@ -92,6 +98,12 @@ fn check_records(file: &[u8], mut offset: usize) -> Result<()> {
                     .and_then(|(feature, bytes)| check_feature(Feature(feature), bytes))
                     .with_context(damaged)?;
             }
+            COMPRESSED_RECORD => round.add(body)?,
+            PADDED_COMPRESSED_RECORD => {
+                let compressed = u64_at(body, 0).and_then(|length| body.get(8..)?.get(..length as usize));
+                round.add(compressed.with_context(damaged)?)?;
+            }
+            END_OF_ROUND_RECORD => round.finish(),
             _ => {}
         }
         offset += usize::from(size);

@@ -1,5 +1,6 @@
 //! The `perf.data` files that `perf record` writes.
 
+mod compressed;
 mod events;
 mod framing;
 mod machine;
