@@ -17,6 +17,8 @@ pub struct Console {
     pub(super) printer: Printer,
     /// The scripts that are running, outermost first.
     pub(super) scripts: Vec<PathBuf>,
+    /// How many scripts the outermost has run, at any depth.
+    pub(super) nested_runs: usize,
     /// Files that no output may replace, beside the tool's inputs.
     pub(super) protected: Vec<PathBuf>,
     /// An rc file is being read, so commands are quiet and may name what is not loaded.
@@ -30,6 +32,7 @@ impl Console {
         Self {
             printer: Printer::new(),
             scripts: Vec::new(),
+            nested_runs: 0,
             protected: Vec::new(),
             is_starting: false,
             has_quit: false,

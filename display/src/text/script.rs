@@ -13,6 +13,8 @@ use crate::quoting::unquote;
 use crate::text_file::{self, read_text};
 
 const MAX_NESTING: usize = 32;
+/// Scripts that each run the next twice would otherwise take 2^32 runs.
+const MAX_NESTED_RUNS: usize = 10_000;
 const SYSTEM_RC_FILE: &str = "/etc/erprof.rc";
 /// A later one overrides an earlier.
 const RC_FILES: [&str; 2] = [".gprofng.rc", ".erprof.rc"];
@@ -46,8 +48,16 @@ pub fn run_file(session: &mut impl Tool, path: &Path) -> Result<()> {
         "scripts are nested deeper than the limit of {MAX_NESTING}"
     );
     let text = read_text(path)?;
-    session.console().protected.push(real.clone());
-    session.console().scripts.push(real);
+    let console = session.console();
+    console.nested_runs = if console.scripts.is_empty() { 0 } else { console.nested_runs + 1 };
+    ensure!(
+        console.nested_runs <= MAX_NESTED_RUNS,
+        "a script runs more than the limit of {MAX_NESTED_RUNS} others"
+    );
+    if !console.protected.contains(&real) {
+        console.protected.push(real.clone());
+    }
+    console.scripts.push(real);
     let outcome = run_lines(session, &path.display().to_string(), [Ok(text)].into_iter());
     session.console().scripts.pop();
     outcome

@@ -47,6 +47,16 @@ fn a_group_gives_the_same_sum_however_it_was_saved() {
 }
 
 #[test]
+fn scripts_that_multiply_are_refused() {
+    let scratch = pair();
+    (0..30).for_each(|level| scratch.write(&level.to_string(), format!("script {}\n", level + 1).repeat(2)));
+    scratch.write("30", "");
+    scratch.ok("display text -script 20 a.er");
+    let run = scratch.run("timeout 60 display text -script 0 a.er");
+    assert!(run.status == 2 && run.stderr.contains("the limit of 10000 others"), "{run:?}");
+}
+
+#[test]
 fn every_tool_has_help_and_a_version() {
     let scratch = pair();
     for tool in ["", "text", "src", "check", "export"] {
