@@ -1,4 +1,4 @@
-//! Scripts of `display text` and `display heap`, with their filters and metric lists.
+//! Scripts of `display text` and `display heap`, with their filters and metric lists, and experiment groups.
 
 #![no_main]
 
@@ -12,5 +12,9 @@ libfuzzer_sys::fuzz_target!(|text: &[u8]| {
         return display(&["text", "-filters", &String::from_utf8_lossy(text), "-functions", EXPERIMENT]);
     }
     file("script", text);
+    if text.starts_with(b"#") {
+        file("group.erg", text);
+        display(&["text", "-header", "group.erg"]);
+    }
     display(&[if text.len().is_multiple_of(4) { "heap" } else { "text" }, "-script", "script", EXPERIMENT]);
 });

@@ -1,11 +1,22 @@
-//! What a running target hands to the collector: trace records, maps of JIT code, a JVM's counters.
+//! What reaches the collector from a running target: trace records, perf's records, `/proc`, maps of JIT
+//! code, a JVM's counters.
 
 #![no_main]
+// The collector keeps these parsers private, so their files are compiled here.
+#![allow(dead_code)]
 
-#[allow(dead_code)]
+#[path = "../../collector/src/arch.rs"]
+mod arch;
+#[path = "../../collector/src/clock.rs"]
+mod clock;
 #[path = "../../collector/src/jit/formats.rs"]
 mod formats;
+#[path = "../../collector/src/procfs.rs"]
+mod procfs;
+#[path = "../../collector/src/perf/record.rs"]
+mod record;
 
+use std::fs::File;
 use std::sync::atomic::AtomicU64;
 
 use erprof_hotspot::{Counters, type_name};
@@ -19,6 +30,14 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         let mut rest = bytes;
         while format.take(&mut rest).is_some() {}
     }
+    if let [kind, flags, body @ ..] = bytes {
+        record::parse((*kind).into(), u32::from(*flags) << 8 | u32::from(*flags), body, 0);
+    }
+    procfs::Region::parse(bytes);
+    // A thread chooses its name, which must not pass for the fields that follow it.
+    let line = [b"7 (", &bytes[..bytes.len().min(15)], b") R", &b" 1".repeat(49)].concat();
+    let stat = procfs::Stat::read(&File::open(erprof_fuzz::file("stat", &line)).unwrap()).unwrap();
+    assert_eq!((stat.state, stat.parent, stat.cpu), ('R', 1, 1));
     Counters::parse(bytes);
     type_name(&String::from_utf8_lossy(bytes));
 });
