@@ -134,7 +134,7 @@ pub fn parse(kind: u32, flags: u32, body: &[u8], cpu: u32) -> Option<Record> {
 }
 
 fn user_state(fields: &mut Fields<'_>) -> Option<(Option<Registers>, Vec<u8>)> {
-    if fields.word()? != PERF_SAMPLE_REGS_ABI_64.into() {
+    if fields.word()? != u64::from(PERF_SAMPLE_REGS_ABI_64) {
         return Some((None, Vec::new()));
     }
     let mut values = [0; REGISTER_COUNT];
