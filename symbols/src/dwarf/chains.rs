@@ -31,6 +31,15 @@ enum Place {
 struct Call {
     function: usize,
     site: Place,
+    /// Whether it is no call in the source, but a function's own part that was split off and inlined again.
+    is_rejoined: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Callee {
+    function: usize,
+    /// The line and the column of its name.
+    declared_at: [Option<u64>; 2],
 }
 
 /// `addresses` are sorted.
@@ -59,11 +68,14 @@ pub(super) fn draft<'a>(
         let (mut node, mut place) = (innermost, Place::Address(address));
         while let Some(index) = node
             && let Some(parent) = tree.nodes[index].parent
-            && let Some(call) =
-                *calls[index].get_or_insert_with(|| drafter.call(tree.nodes[index].entry, place))
+            && let Some(call) = *calls[index]
+                .get_or_insert_with(|| drafter.call(tree.nodes[index].entry, tree.nodes[parent].entry, place))
         {
-            frames.push(drafter.frame(call.function, place));
-            (node, place) = (Some(parent), call.site);
+            if !call.is_rejoined {
+                frames.push(drafter.frame(call.function, place));
+                place = call.site;
+            }
+            node = Some(parent);
         }
         let function = drafter.real(address, node.map(|index| tree.nodes[index].entry), place);
         frames.push(drafter.frame(function, place));
@@ -79,7 +91,7 @@ struct Drafter<'s, 'a> {
     detail: Detail,
     draft: Draft,
     /// Indices into the draft, by what the unit knows the same things by.
-    functions: FxHashMap<(Origin, usize), usize>,
+    functions: FxHashMap<(Origin, usize), Callee>,
     call_files: FxHashMap<u64, Option<usize>>,
     line_files: FxHashMap<&'s str, usize>,
 }
@@ -126,21 +138,28 @@ impl Drafter<'_, '_> {
     }
 
     /// `within` is a place in the function that is called.
-    fn call(&mut self, offset: UnitOffset, within: Place) -> Option<Call> {
-        let unit = self.describer.unit;
+    fn call(&mut self, offset: UnitOffset, caller: UnitOffset, within: Place) -> Option<Call> {
+        let Describer { unit, session, .. } = self.describer;
         let entry = Entry::read(unit, offset)?;
+        let called_at = [gimli::DW_AT_call_line, gimli::DW_AT_call_column].map(|part| entry.number(part));
         let site = match entry.value(gimli::DW_AT_call_file) {
             Some(AttributeValue::FileIndex(file)) => {
-                Place::Call { file, number: entry.number(gimli::DW_AT_call_line).unwrap_or(0) as u32 }
+                Place::Call { file, number: called_at[0].unwrap_or(0) as u32 }
             }
             _ => Place::Unknown,
         };
         let origin = unit
             .locate(entry.value(gimli::DW_AT_abstract_origin).unwrap_or(AttributeValue::UnitRef(offset)))?;
         if !self.functions.contains_key(&origin) {
-            let description = self.with_source(self.describer.inlined(entry, origin), within);
-            self.functions.insert(origin, self.draft.inlined(description));
+            let declared_at = [gimli::DW_AT_decl_line, gimli::DW_AT_decl_column]
+                .map(|part| entry.clone().with_origins(session).find_map(|entry| entry.number(part)));
+            let description = self.with_source(self.describer.inlined(entry.clone(), origin), within);
+            self.functions.insert(origin, Callee { function: self.draft.inlined(description), declared_at });
         }
-        Some(Call { function: self.functions[&origin], site })
+        let Callee { function, declared_at } = self.functions[&origin];
+        // gcc places the call of such a part at the function's own name.
+        let is_rejoined = called_at == declared_at
+            && Entry::read(unit, caller).is_some_and(|caller| caller.is_same_function(&entry, session));
+        Some(Call { function, site, is_rejoined })
     }
 }

@@ -63,6 +63,15 @@ impl<'s, 'a> Entry<'s, 'a> {
         std::iter::successors(Some(self), origin).take(MAX_ORIGIN_LINKS)
     }
 
+    /// Whether both are instances of one function.
+    pub fn is_same_function(&self, other: &Self, session: &'s Session<'a>) -> bool {
+        let declaration = |entry: &Self| {
+            let declaration = entry.clone().with_origins(session).last()?;
+            declaration.unit.locate(AttributeValue::UnitRef(declaration.offset()))
+        };
+        declaration(self) == declaration(other)
+    }
+
     /// The namespace, class, module or function in which it is declared.
     pub fn scope(&self) -> Option<Self> {
         Self::read(self.unit, self.unit.outline().scope_of(self.offset())?)

@@ -39,6 +39,25 @@ fn link_time_optimisation_inlines_across_files() {
 }
 
 #[test]
+fn a_part_that_was_inlined_again_is_no_call_but_inlined_recursion_is() {
+    let Some(workshop) = Workshop::with(&["gcc", "addr2line"]) else { return };
+    workshop.run("gcc -O2 -g parts.c -o parts");
+    let binary = workshop.open("parts");
+    let addresses = instructions(&binary, |function| function.name == "guarded");
+    let symbolized = binary.symbolize(&addresses, Detail::Lines);
+    let mut rejoined = 0;
+    for (address, chain) in addresses.iter().zip(symbolized.chains()) {
+        let places = workshop.run(&format!("addr2line -ise parts {address:x} | cut -d' ' -f1"));
+        rejoined += places.lines().count() - 1;
+        let lines: Vec<_> =
+            chain.iter().map(|frame| format!("parts.c:{}", frame.line.unwrap().number)).collect();
+        assert_eq!(lines, places.lines().take(1).collect::<Vec<_>>());
+    }
+    assert!(rejoined > 0);
+    assert_has_chain(&binary, "descend;descend");
+}
+
+#[test]
 fn discarded_functions_claim_nothing() {
     let Some(workshop) = Workshop::with(&["gcc"]) else { return };
     workshop.run("gcc -O2 -g -ffunction-sections -Wl,--gc-sections other.c steps.c -o steps");

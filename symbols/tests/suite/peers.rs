@@ -32,16 +32,21 @@ fn ask(workshop: &Workshop, command: &str, binary: &Path) -> Vec<Vec<Level>> {
     chains
 }
 
+/// The peers take a function's own part, inlined again, for a call. Then we have only the inner level.
 fn agrees(symbolized: &Symbolized, ours: &[Frame], theirs: &[Level]) -> bool {
-    let same = |(frame, (name, line)): (&Frame, &Level)| {
+    let is_named = |frame: &Frame, name: &str| {
         let function = &symbolized.functions[frame.function];
         let stem = |name: &str| name.split(['.', '<', '@']).next().unwrap().replace("__GI_", "");
         let mut known = [&function.mangled, &function.name].into_iter().chain(&function.aliases);
-        let is_named = known.any(|known| stem(known) == stem(name))
-            || function.short_name.ends_with(&format!("::{}", stem(name)));
-        is_named && frame.line.map(|line| (base_name(&symbolized.files[line.file]), line.number)) == *line
+        known.any(|known| stem(known) == stem(name))
+            || function.short_name.ends_with(&format!("::{}", stem(name)))
     };
-    ours.len() == theirs.len() && ours.iter().zip(theirs).all(same)
+    let mut theirs = theirs.iter();
+    let is_next = |frame: &Frame| {
+        let own = frame.line.map(|line| (base_name(&symbolized.files[line.file]), line.number));
+        theirs.by_ref().take(2).take_while(|(name, _)| is_named(frame, name)).any(|(_, line)| *line == own)
+    };
+    ours.iter().all(is_next) && theirs.next().is_none()
 }
 
 /// Checks the names, files and lines of every level at those `addresses` that have a line.
