@@ -1,6 +1,6 @@
 //! What each kind of event means to a report.
 
-use erprof_format::{Event, EventKind, Recording, StackTotal, Unit, WaitReason};
+use erprof_format::{Blocks, Event, EventKind, IoOperation, Recording, StackTotal, Unit, WaitReason};
 
 use super::Part;
 use crate::profile::{Flavour, Metric, Schema};
@@ -52,12 +52,13 @@ pub fn meaning(kind: &EventKind, recording: &Recording) -> Meaning {
         let shown = &[Flavour::Exclusive, Flavour::Inclusive];
         (Metric { shown, ..Metric::new(name, title, Unit::Nanoseconds) }, first)
     };
-    let wall = || recording.streams.contains(&EventKind::Wait).then(|| clock("wall", "Wall Time"));
+    let wall = || clock("wall", "Wall Time");
+    let has_waits = recording.streams.contains(&EventKind::Wait);
     let state =
         |read| Property { name: "MSTATE", about: "10: running; 6: asleep; 8: in the run queue", read };
     match kind {
         EventKind::Cpu => Meaning {
-            metrics: [clock("totalcpu", "Total CPU Time")].into_iter().chain(wall()).collect(),
+            metrics: [clock("totalcpu", "Total CPU Time")].into_iter().chain(has_waits.then(wall)).collect(),
             properties: vec![
                 state(|_, _| 10),
                 Property { name: "NTICK", about: "Clock ticks: 1", read: |_, _| 1 },
@@ -65,7 +66,7 @@ pub fn meaning(kind: &EventKind, recording: &Recording) -> Meaning {
             sampling: Sampling::Periodic,
         },
         EventKind::Wait => Meaning {
-            metrics: wall().into_iter().chain([clock("wait", "Wait Time")]).collect(),
+            metrics: vec![wall(), clock("wait", "Wait Time")],
             properties: vec![
                 state(|_, event| if event.values[1] == WaitReason::RunQueue as u64 { 8 } else { 6 }),
                 Property {
@@ -83,6 +84,9 @@ pub fn meaning(kind: &EventKind, recording: &Recording) -> Meaning {
         },
         EventKind::Imported { name, title, unit, is_shown } => {
             let shown: &[_] = if *is_shown { &[Flavour::Exclusive, Flavour::Inclusive] } else { &[] };
+            // profile.proto keeps only the names of the metrics that were exported to it.
+            let own = own_metrics(recording).find(|own| (&own.name, own.unit) == (name, *unit));
+            let title = own.as_ref().map_or(title, |own| &own.title);
             Meaning {
                 metrics: vec![(Metric { shown, ..Metric::new(name, title, *unit) }, first)],
                 ..Meaning::default()
@@ -90,6 +94,18 @@ pub fn meaning(kind: &EventKind, recording: &Recording) -> Meaning {
         }
         traced => tracing::meaning(traced, recording),
     }
+}
+
+/// Every metric that the collector records, but for counters.
+fn own_metrics(recording: &Recording) -> impl Iterator<Item = Metric> {
+    use {Blocks::*, IoOperation::*};
+    let heap = [Allocated, Leaked, Lost, Reachable, AtPeak, Temporary]
+        .map(|blocks| EventKind::Heap { blocks, sampled: false });
+    let io = [(Read, false), (Write, false), (Other, false), (Other, true)]
+        .map(|(operation, failed)| EventKind::Io { operation, failed });
+    let kinds = [EventKind::Cpu, EventKind::Wait, EventKind::Sync, EventKind::JavaObjects];
+    let kinds = kinds.into_iter().chain(heap).chain(io);
+    kinds.flat_map(|kind| meaning(&kind, recording).metrics).map(|(metric, _)| metric)
 }
 
 fn counter(name: &str, title: &str, unit: Unit) -> Metric {
