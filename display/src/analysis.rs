@@ -3,7 +3,6 @@
 use std::cell::OnceCell;
 
 use anyhow::{Result, anyhow};
-use erprof_format::StackId;
 use erprof_symbols::{Binary, Detail};
 
 use crate::code::{self, Binaries, Code, Function, FunctionId, Lines, SearchPath};
@@ -38,16 +37,18 @@ pub struct Analysis {
     code: OnceCell<Code>,
     filter: Option<Expression>,
     profile: OnceCell<Profile>,
+    sum: OnceCell<Profile>,
 }
 
 impl Analysis {
     pub fn new(dataset: Dataset, search: SearchPath) -> Self {
         let binaries = Binaries::new(&dataset, search);
-        Self { dataset, binaries, code: OnceCell::new(), filter: None, profile: OnceCell::new() }
+        let (code, profile, sum) = Default::default();
+        Self { dataset, binaries, code, filter: None, profile, sum }
     }
 
     pub fn set_filter(&mut self, filter: Option<Expression>) {
-        (self.filter, self.profile) = (filter, OnceCell::new());
+        (self.filter, self.profile, self.sum) = (filter, OnceCell::new(), OnceCell::new());
     }
 
     /// Makes the views show this share of the profile, which has the same stacks.
@@ -68,19 +69,20 @@ impl Analysis {
 
     /// Their profile, whose keys are the dataset's locations.
     pub fn profile(&self) -> Result<&Profile> {
-        if let Some(profile) = self.profile.get() {
-            return Ok(profile);
-        }
-        let profile = if self.filter.is_none() { self.dataset.totals()? } else { self.filtered()? };
-        Ok(self.profile.get_or_init(|| profile))
+        made_once(&self.profile, || self.events().profile())
     }
 
-    fn filtered(&self) -> Result<Profile> {
-        let samples = self.events().samples(
-            |sums, batch| batch.events.iter().for_each(|event| sums.add(event.stack.0.into(), event)),
-            |part, stack| part.node(StackId(stack as u32)),
-        )?;
-        Profile::new(self.dataset.schema.clone(), self.dataset.tree.clone(), samples)
+    /// The same for a reader that does not tell the experiments apart. It may be far smaller.
+    pub fn sum(&self) -> Result<&Profile> {
+        if self.profile.get().is_some() || !self.dataset.is_crowd() {
+            return self.profile();
+        }
+        made_once(&self.sum, || self.events().sum())
+    }
+
+    /// Whichever of the two has the sides that the settings show.
+    pub fn profile_for(&self, settings: &Settings) -> Result<&Profile> {
+        if settings.is_comparing(&self.dataset.schema) { self.profile() } else { self.sum() }
     }
 
     /// A load object, if its recorded build can be found.
@@ -145,7 +147,7 @@ impl Analysis {
 
     /// The profile of the shown metrics, with a frame for each visible level of each stack.
     pub fn by_level(&self, settings: &Settings, key: impl FnMut(Level) -> Key) -> Result<Profile> {
-        self.by_level_of(self.profile()?, settings, key)
+        self.by_level_of(self.profile_for(settings)?, settings, key)
     }
 
     /// The same for any profile of the dataset's recorded stacks.
@@ -176,5 +178,12 @@ impl Analysis {
                 Visibility::Api => (levels.take(1).fold(caller, call), Passage::Ended),
             }
         }))
+    }
+}
+
+fn made_once<T>(cell: &OnceCell<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
+    match cell.get() {
+        Some(made) => Ok(made),
+        None => make().map(|made| cell.get_or_init(|| made)),
     }
 }

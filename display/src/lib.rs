@@ -19,6 +19,7 @@ mod load;
 mod lookup;
 mod messages;
 mod output;
+mod parallel;
 mod pprof;
 mod profile;
 mod progress;

@@ -61,7 +61,9 @@ pub struct Recording {
     pub notices: Vec<String>,
     /// How many of them say that traced events are missing.
     pub gaps: usize,
+    stack_count: usize,
     stored_totals: Vec<Vec<StackTotal>>,
+    log_store: Store,
     event_store: Store,
     /// The length of the event file before the log was read, so that the log defines all it uses.
     event_bytes: u64,
@@ -78,6 +80,7 @@ impl Recording {
                 State::Interrupted
             },
             event_bytes: event_store.length(),
+            log_store: log_store.clone(),
             event_store,
             ..Self::default()
         };
@@ -95,7 +98,19 @@ impl Recording {
         if matches!(recording.state, State::Finished(_)) {
             recording.event_bytes = recording.written_event_bytes;
         }
+        recording.stack_count = recording.stacks.len();
         Ok(recording)
+    }
+
+    /// How many stack ids there are, even after [`shed`](Self::shed).
+    pub fn stack_count(&self) -> usize {
+        self.stack_count
+    }
+
+    /// Frees the frames, stacks and totals, which are most of its memory. Its events can still be
+    /// read, and [`totals`](Self::totals) reads the log again.
+    pub fn shed(&mut self) {
+        (self.frames, self.stacks, self.stored_totals) = Default::default();
     }
 
     /// Adds a record, unless it is out of place or uses an undefined id.
@@ -212,7 +227,15 @@ impl Recording {
     /// are summed.
     pub fn totals(&self) -> Result<Cow<'_, [Vec<StackTotal>]>, Error> {
         if matches!(self.state, State::Finished(_)) {
-            return Ok(Cow::Borrowed(&self.stored_totals));
+            if !self.stacks.is_empty() {
+                return Ok(Cow::Borrowed(&self.stored_totals));
+            }
+            let again = Self::read(&self.log_store, self.event_store.clone())?;
+            let shape = |it: &Self| (it.state, it.stack_count, it.streams.len());
+            if again.header != self.header || shape(&again) != shape(self) {
+                return Err(Error::Damaged(self.log_store.path().into(), "it changed while it was open"));
+            }
+            return Ok(Cow::Owned(again.stored_totals));
         }
         let file = self.events()?;
         let mut totals: Vec<Totals> = self.streams.iter().map(|_| Totals::default()).collect();
@@ -257,14 +280,14 @@ impl EventFile<'_> {
 
     /// Replaces the contents of `events` with those of a chunk, and returns their stream.
     pub fn read(&self, chunk: &EventChunk, events: &mut Vec<Event>) -> Result<StreamId, Error> {
-        let Recording { streams, threads, stacks, descriptors, locks, event_store, .. } = self.recording;
+        let Recording { streams, threads, stack_count, descriptors, locks, event_store, .. } = self.recording;
         let defined = |kind: &EventKind, event: &Event| {
             let refers_well = match kind {
                 EventKind::Io { .. } => event.values[2] < descriptors.len() as u64,
                 EventKind::Sync => event.values[1] < locks.len() as u64,
                 _ => true,
             };
-            refers_well && event.thread.index() < threads.len() && event.stack.index() < stacks.len()
+            refers_well && event.thread.index() < threads.len() && event.stack.index() < *stack_count
         };
         (chunk.0.read(&self.file).and_then(|bytes| columns::decode(&bytes, events)))
             .filter(|stream| {

@@ -200,7 +200,8 @@ fn sides(analysis: &Analysis) -> [Range<u32>; 2] {
 /// The total, and then each flavour of each function that could be judged.
 fn subjects(analysis: &Analysis, question: &Question) -> Result<Vec<Subject>> {
     let functions = &analysis.code().functions;
-    let profile = analysis.by_function(&Settings::showing(&[question.metric]))?;
+    let settings = Settings::showing(&[question.metric]);
+    let profile = analysis.by_level_of(analysis.profile()?, &settings, |level| level.function)?;
     let flat = Flat::new(&profile.tree, functions.len());
     let values = |flavour| {
         sides(analysis).map(|runs| {

@@ -91,7 +91,7 @@ pub fn run(options: &Options) -> Result<()> {
     let analysis = Analysis::new(load(options)?, SearchPath::default());
     let metric = match &options.metric {
         Some(name) => analysis.dataset.schema.summable(name)?,
-        None => default_metric(analysis.profile()?)?,
+        None => default_metric(analysis.sum()?)?,
     };
     let names: Vec<_> =
         options.inputs.iter().map(|path| path.components().as_path().to_string_lossy()).collect();
@@ -178,7 +178,7 @@ impl Subject<'_> {
 
     fn write_callgrind(&self, out: &mut impl Write) -> Result<()> {
         let metrics = self.metrics();
-        let Places { profile, places } = Places::new(self.analysis, self.analysis.profile()?, &metrics)?;
+        let Places { profile, places } = Places::new(self.analysis, self.analysis.sum()?, &metrics)?;
         let site = |place: &places::Place| callgrind::Site {
             function: place.function.name.clone(),
             file: place.function.source.clone(),

@@ -64,7 +64,7 @@ type Groups = FxHashMap<(u32, ThreadId, StackId, u64), (StackTotal, u64)>;
 impl<'a> Timeline<'a> {
     /// A sample for each event, or if there are too many, for each stack in each of some stretches of time.
     pub fn of_events(analysis: &'a Analysis, metric: usize) -> Result<Self> {
-        let totals = analysis.profile()?.samples(metric, analysis.dataset.schema.runs());
+        let totals = analysis.sum()?.samples(metric, analysis.dataset.schema.runs());
         let (stacks, events) =
             totals.fold((0u64, 0u64), |sums, total| (sums.0 + 1, sums.1.saturating_add(total.events)));
         let stretch = || duration(&analysis.dataset) / (MAX_SAMPLES / stacks.max(1)).max(1);

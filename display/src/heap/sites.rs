@@ -38,7 +38,7 @@ pub fn name_stacks(analysis: &Analysis) -> (Arc<Stacks>, Vec<Vec<StackId>>) {
             .fold(caller, |caller, &level| stacks.call(caller, frames[level]))
     });
     let of_part = |part: &Part| {
-        (0..part.recording.stacks.len() as u32)
+        (0..part.recording.stack_count() as u32)
             .map(|stack| of_nodes[part.node(RecordedStack(stack))])
             .collect()
     };

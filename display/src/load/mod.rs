@@ -10,10 +10,10 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use erprof_format::{
-    Experiment, Frame, Identity, JAVA_METHODS, LoadObject, Marker, ObjectId, Recording, StackId, Symbol,
+    Experiment, Frame, Identity, JAVA_METHODS, LoadObject, Marker, ObjectId, Recording, StackId, StackNode,
+    Symbol,
 };
 use erprof_symbols::Binary;
-use rayon::prelude::*;
 
 pub use inputs::Input;
 pub use notices::{warnings, was_always_paused};
@@ -22,10 +22,14 @@ pub use part::{Part, Stream};
 use crate::interner::Interner;
 use crate::java::Images;
 use crate::messages::warn;
-use crate::profile::{Metric, Profile, ROOT, Schema, Side, Tree};
+use crate::parallel::in_batches;
+use crate::profile::{Key, Metric, NodeId, ROOT, Schema, Side, Tree, TreeBuilder};
 use crate::progress;
 
 pub const UNNAMED_CODE: &str = "<Unnamed JIT code>";
+
+/// Beyond this many experiments, time is spent so that memory follows only their distinct stacks.
+const FEW_RUNS: usize = 16;
 
 /// What a frame of [`Dataset::tree`] stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -85,24 +89,26 @@ impl Dataset {
     /// Reads the inputs' logs, and warns of whatever is amiss with them.
     pub fn load(inputs: Vec<Input>) -> Result<Self> {
         let runs: Vec<Experiment> = inputs.iter().flat_map(|input| input.experiments.clone()).collect();
-        let recordings: Vec<_> = progress::track("Loading", runs.len(), |bar| {
-            runs.par_iter().map(Experiment::recordings).inspect(|_| bar.inc(1)).collect()
-        });
-        let mut recordings = (0..).zip(recordings);
-        let mut loader = Loader::default();
-        for input in &inputs {
-            let first = loader.schema.runs().end;
-            let runs = first..first + input.experiments.len() as u32;
-            loader.schema.sides.push(Side { name: input.path.display().to_string(), runs });
-            for (experiment, (run, recordings)) in input.experiments.iter().zip(&mut recordings) {
-                for recording in recordings? {
-                    for warning in warnings(&recording) {
-                        warn(&format!("{}: {warning}", experiment.path().display()));
+        let mut loader = Loader { is_crowd: runs.len() > FEW_RUNS, ..Loader::default() };
+        let mut read = (0..).zip(&runs).zip(in_batches(&runs, Experiment::recordings));
+        progress::track("Loading", runs.len(), |bar| {
+            for input in &inputs {
+                let first = loader.schema.runs().end;
+                let runs = first..first + input.experiments.len() as u32;
+                loader.schema.sides.push(Side { name: input.path.display().to_string(), runs });
+                for ((run, experiment), recordings) in read.by_ref().take(input.experiments.len()) {
+                    for recording in recordings? {
+                        for warning in warnings(&recording) {
+                            bar.suspend(|| warn(&format!("{}: {warning}", experiment.path().display())));
+                        }
+                        loader.add(recording, run);
                     }
-                    loader.add(recording, run);
+                    bar.inc(1);
                 }
             }
-        }
+            anyhow::Ok(())
+        })?;
+        drop(read);
         if loader.schema.metrics.is_empty() && !runs.is_empty() {
             warn(
                 "no metric was recorded, so only `header`, `overview` and `statistics` have anything to show",
@@ -118,7 +124,7 @@ impl Dataset {
             symbols,
             locations,
             schema: schema.into(),
-            tree: tree.into(),
+            tree: tree.finish().into(),
             images,
         })
     }
@@ -134,18 +140,9 @@ impl Dataset {
         })
     }
 
-    /// The profile of all events, from the stored totals.
-    pub fn totals(&self) -> Result<Profile> {
-        let mut samples = vec![Vec::new(); self.schema.metrics.len()];
-        for part in &self.parts {
-            let streams = progress::track("Reading events", 1, |_| part.recording.totals())?;
-            for (stream, totals) in streams.iter().enumerate() {
-                totals
-                    .iter()
-                    .for_each(|total| part.add_samples(stream, total, part.node(total.stack), &mut samples));
-            }
-        }
-        Profile::new(self.schema.clone(), self.tree.clone(), samples)
+    /// Whether its experiments are too many to keep the tables of each in memory.
+    pub fn is_crowd(&self) -> bool {
+        self.runs.len() > FEW_RUNS
     }
 
     /// Where a recording's experiment is.
@@ -163,19 +160,20 @@ impl Dataset {
 
 #[derive(Default)]
 struct Loader {
+    is_crowd: bool,
     parts: Vec<Part>,
     builds: Interner<(String, Identity)>,
     objects: Vec<Object>,
     symbols: Interner<Symbol>,
     locations: Interner<Location>,
     schema: Schema,
-    tree: Tree,
+    tree: TreeBuilder,
     images: Images,
 }
 
 impl Loader {
     /// Adds a recording to the last side.
-    fn add(&mut self, recording: Recording, run: u32) {
+    fn add(&mut self, mut recording: Recording, run: u32) {
         let objects: Vec<usize> = recording.objects.iter().map(|record| self.object(record, run)).collect();
         for executable in recording.processes.iter().filter_map(|process| process.executable) {
             self.objects[objects[executable.index()]].is_executable = true;
@@ -196,15 +194,9 @@ impl Loader {
         };
         let keys: Vec<_> =
             recording.frames.iter().map(|frame| self.locations.intern(locate(frame))).collect();
-        let first_node =
-            self.tree.push(ROOT, self.locations.intern(Location::Synthetic(Marker::Unknown.name())));
-        for node in recording.stacks.iter().skip(1) {
-            let parent = if node.parent == StackId::EMPTY { ROOT } else { first_node + node.parent.index() };
-            self.tree.push(parent, keys[node.frame.index()]);
-        }
-        if recording.objects.iter().any(|object| object.path == JAVA_METHODS) {
-            let names = (&self.objects[..], &self.symbols.values[..]);
-            self.images.add(first_node..self.tree.len(), &mut self.tree, &mut self.locations, names);
+        let nodes = self.stacks(&recording, &keys);
+        if self.is_crowd {
+            recording.shed();
         }
         let streams =
             recording.streams.iter().map(|kind| self.stream(streams::meaning(kind, &recording))).collect();
@@ -225,8 +217,27 @@ impl Loader {
             side,
             streams,
             first_id,
-            first_node,
+            nodes,
         });
+    }
+
+    /// Adds a recording's stacks, whose frames have these keys, and gives the node of each.
+    fn stacks(&mut self, recording: &Recording, keys: &[Key]) -> Vec<u32> {
+        let is_java = recording.objects.iter().any(|object| object.path == JAVA_METHODS);
+        // The view modes need a JVM's stacks in a row.
+        let call = if self.is_crowd && !is_java { TreeBuilder::call } else { TreeBuilder::push };
+        let unknown = self.locations.intern(Location::Synthetic(Marker::Unknown.name()));
+        let mut nodes = Vec::with_capacity(recording.stacks.len());
+        nodes.push(call(&mut self.tree, ROOT, unknown) as u32);
+        for StackNode { parent, frame } in recording.stacks.iter().skip(1) {
+            let parent = if *parent == StackId::EMPTY { ROOT } else { nodes[parent.index()] as NodeId };
+            nodes.push(call(&mut self.tree, parent, keys[frame.index()]) as u32);
+        }
+        if is_java {
+            let (first, names) = (nodes[0] as NodeId, (&self.objects[..], &self.symbols.values[..]));
+            self.images.add(first..first + nodes.len(), self.tree.tree(), &mut self.locations, names);
+        }
+        nodes
     }
 
     fn object(&mut self, record: &LoadObject, run: u32) -> usize {

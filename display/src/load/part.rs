@@ -30,14 +30,14 @@ pub struct Part {
     pub thread_numbers: Vec<u64>,
     /// For each process, the positions of its threads in the recording.
     pub threads_by_number: Vec<Vec<usize>>,
-    /// Its stacks follow this node in the dataset's tree, which stands for its empty stack.
-    pub(super) first_node: NodeId,
+    /// For each of its stacks, the node in the dataset's tree.
+    pub(super) nodes: Vec<u32>,
 }
 
 impl Part {
     /// The node of one of its stacks in [`Dataset::tree`](super::Dataset::tree).
     pub fn node(&self, stack: StackId) -> NodeId {
-        self.first_node + stack.index()
+        self.nodes[stack.index()] as NodeId
     }
 
     /// The experiment id of each of its processes.

@@ -186,6 +186,16 @@ impl TreeBuilder {
         *self.known.entry(node).or_insert_with(|| self.tree.push(parent, key) as u32) as NodeId
     }
 
+    /// A node of its own for that stack, which no `call` finds.
+    pub fn push(&mut self, parent: NodeId, key: Key) -> NodeId {
+        self.tree.push(parent, key)
+    }
+
+    /// The tree so far.
+    pub fn tree(&mut self) -> &mut Tree {
+        &mut self.tree
+    }
+
     pub fn finish(self) -> Tree {
         self.tree
     }

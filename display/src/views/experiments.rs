@@ -151,7 +151,7 @@ pub fn overview(analysis: &Analysis, settings: &Settings) -> Result<Table> {
     };
     let settings =
         &Settings { keywords: (0..dataset.schema.metrics.len()).map(total).collect(), ..settings.clone() };
-    let grid = flat_grid(analysis.profile()?, dataset.locations.values.len() + 1, settings, None);
+    let grid = flat_grid(analysis.profile_for(settings)?, dataset.locations.values.len() + 1, settings, None);
     let columns = grid.table(Layout::List, Vec::new()).columns;
     let sides = settings.side_suffixes(&dataset.schema);
     let fields =

@@ -110,3 +110,26 @@ fn many_chunks_are_each_counted_once() {
     recorder.finish();
     assert_eq!(passing(&scratch, &["THRID == 1", "THRID == 2", "1"]), [500_000, 1_000_000, 1_500_000]);
 }
+
+#[test]
+fn a_crowd_of_experiments_gives_the_sums_and_the_sides_that_a_few_do() {
+    let scratch = pair();
+    scratch.ok("for n in {10..29}; do cp -r a.er a$n.er; cp -r b.er b$n.er; done");
+    let report = |arguments: &str| {
+        let stdout = scratch.ok(&format!("display text -printmode json {arguments}")).stdout;
+        serde_json::from_str::<serde_json::Value>(&stdout).unwrap()["rows"].as_array().unwrap().clone()
+    };
+    let milliseconds = |value: &serde_json::Value| (value.as_f64().unwrap() * 1e3).round();
+    for filter in ["", "-filters 'THRID == 2'"] {
+        let [few, many] =
+            ["a.er b.er", "[ab]??.er"].map(|inputs| report(&format!("{filter} -calltree {inputs}")));
+        let sides = report(&format!("{filter} -compare on -calltree [ab]??.er"));
+        assert_eq!(few.len(), many.len());
+        for (few, many) in few.iter().zip(&many) {
+            assert_eq!((&few["name"], &few["depth"]), (&many["name"], &many["depth"]));
+            assert_eq!(20. * milliseconds(&few["a.totalcpu"]), milliseconds(&many["a.totalcpu"]));
+        }
+        let ends = ["a.totalcpu@1", "a.totalcpu@40"].map(|side| milliseconds(&sides[0][side]));
+        assert_eq!(ends[0] + ends[1], milliseconds(&few[0]["a.totalcpu"]));
+    }
+}
