@@ -1,7 +1,6 @@
 """How soon the browser application answers on a large profile, and how large a report is."""
 
 import json
-import os
 import statistics
 import subprocess
 import time
@@ -12,20 +11,6 @@ from typing import Any
 
 from harness import PROJECT, Bench, Row
 
-FLAGS = [
-    "--headless",
-    "--remote-debugging-pipe",
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--no-proxy-server",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-    *(["--no-sandbox"] if os.geteuid() == 0 else []),
-]
-
 # Resolves with the milliseconds from the next event of a kind to the frame that shows its result.
 STOPWATCH = """globalThis.lap = new Promise((done) => addEventListener(%s, ({timeStamp}) =>
     helpers.settle().then(() => done(performance.now() - timeStamp)), {once: true})); 0"""
@@ -35,8 +20,7 @@ class Browser:
     """Chromium, through its DevTools pipe."""
 
     def __init__(self, bench: Bench) -> None:
-        script = 'exec chromium "$@" 3<&0 4>&1 </dev/null &>/dev/null'
-        command = ["bash", "-c", script, "-", *FLAGS, f"--user-data-dir={bench.folder}/chromium"]
+        command = [PROJECT / "tests/e2e/web/chromium.sh", bench.folder / "chromium"]
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
         self.unread = b""
         self.session: dict[str, str] = {}

@@ -9,10 +9,9 @@ use anyhow::{Context, Result, ensure};
 use erprof_format::Experiment;
 use erprof_import_recordings::is_gprofng_experiment;
 
+use crate::code::has_source_extension;
+
 const BUFFER_BYTES: usize = 64 << 10;
-/// Which sources a report will read is not known until it is made.
-const SOURCE_EXTENSIONS: [&str; 14] =
-    ["c", "cc", "cpp", "cxx", "h", "hh", "hpp", "f", "f90", "go", "java", "py", "rs", "s"];
 
 /// A buffered destination. Flush it to learn of errors.
 pub type Output = BufWriter<Box<dyn Write>>;
@@ -22,25 +21,29 @@ pub fn is_stdout(path: &Path) -> bool {
     path == Path::new("-")
 }
 
-/// Opens `path` for a report, unless it is one of the `inputs` or lies in an experiment.
+/// Opens `path` for a report, unless it is one of the `inputs` or lies in an experiment. The file
+/// keeps what it held until the first write or flush, so a report that cannot be made loses nothing.
 pub fn open<'a>(path: &Path, append: bool, inputs: impl IntoIterator<Item = &'a Path>) -> Result<Output> {
     if is_stdout(path) {
         return Ok(standard());
     }
-    let file = create(path, append, inputs).with_context(|| format!("cannot write {path:?}"))?;
-    Ok(BufWriter::with_capacity(BUFFER_BYTES, Box::new(file)))
+    let file = create(path, inputs).with_context(|| format!("cannot write {path:?}"))?;
+    let is_stale = !append && file.metadata()?.is_file();
+    Ok(BufWriter::with_capacity(BUFFER_BYTES, Box::new(Destination { file, is_stale })))
 }
 
-/// Has `write` fill `path`, which keeps what it held if `write` fails before its first byte.
+/// Has `write` fill `path`. If it fails, no new file is left.
 pub fn replace<'a>(
     path: &Path,
     inputs: impl IntoIterator<Item = &'a Path>,
-    write: impl FnOnce(&mut BufWriter<Box<dyn Write + '_>>) -> Result<()>,
+    write: impl FnOnce(&mut Output) -> Result<()>,
 ) -> Result<()> {
-    let inputs: Vec<_> = inputs.into_iter().collect();
-    let deferred = Deferred { open: || open(path, false, inputs.iter().copied()), out: None };
-    let mut out = BufWriter::with_capacity(BUFFER_BYTES, Box::new(deferred) as Box<dyn Write>);
+    let is_new = !is_stdout(path) && path.symlink_metadata().is_err();
+    let mut out = open(path, false, inputs)?;
     write(&mut out).and_then(|()| Ok(out.flush()?)).map_err(|error| {
+        if is_new {
+            let _ = std::fs::remove_file(path);
+        }
         let is_from_device = error.downcast_ref().and_then(io::Error::raw_os_error).is_some();
         if is_from_device && !is_stdout(path) {
             error.context(format!("cannot write {path:?}"))
@@ -50,26 +53,20 @@ pub fn replace<'a>(
     })
 }
 
-/// An output that is opened when it is first used.
-struct Deferred<F> {
-    open: F,
-    out: Option<Output>,
+struct Destination {
+    file: File,
+    /// Whether it is yet to be emptied.
+    is_stale: bool,
 }
 
-impl<F: Fn() -> Result<Output>> Deferred<F> {
-    fn opened(&mut self) -> io::Result<&mut Output> {
-        let out = self.out.take().map_or_else(&self.open, Ok);
-        Ok(self.out.insert(out.map_err(|error| io::Error::other(format!("{error:#}")))?))
-    }
-}
-
-impl<F: Fn() -> Result<Output>> Write for Deferred<F> {
+impl Write for Destination {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.opened()?.write(bytes)
+        self.flush()?;
+        self.file.write(bytes)
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.opened()?.flush()
+        if std::mem::take(&mut self.is_stale) { self.file.set_len(0) } else { Ok(()) }
     }
 }
 
@@ -78,18 +75,16 @@ pub fn standard() -> Output {
     BufWriter::with_capacity(BUFFER_BYTES, Box::new(stdout()))
 }
 
-fn create<'a>(path: &Path, append: bool, inputs: impl IntoIterator<Item = &'a Path>) -> Result<File> {
+fn create<'a>(path: &Path, inputs: impl IntoIterator<Item = &'a Path>) -> Result<File> {
     if let Ok(existing) = path.metadata() {
         let identity = (existing.dev(), existing.ino());
         let same = |input: &Path| input.metadata().is_ok_and(|file| (file.dev(), file.ino()) == identity);
         ensure!(!inputs.into_iter().any(same), "it is an input of this report");
-        let extension = path.extension().unwrap_or_default();
-        let is_source = SOURCE_EXTENSIONS.iter().any(|source| extension.eq_ignore_ascii_case(source));
-        ensure!(!is_source, "it is a source file, which a report may need");
+        ensure!(!has_source_extension(path), "it is a source file, which a report may need");
     }
     let absolute = std::path::absolute(path)?;
     let real = absolute.ancestors().find_map(|existing| existing.canonicalize().ok()).unwrap_or_default();
     let is_experiment = |folder| Experiment::open(folder).is_ok() || is_gprofng_experiment(folder);
     ensure!(!real.ancestors().any(is_experiment), "it lies in an experiment");
-    Ok(OpenOptions::new().create(true).write(true).append(append).truncate(!append).open(path)?)
+    Ok(OpenOptions::new().create(true).append(true).open(path)?)
 }

@@ -4,7 +4,7 @@
 
 const whole = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
 
-/** @type {Record<Exclude<Unit, "count">, [number, string][]>} */
+/** @type {Record<"seconds" | "bytes", [number, string][]>} */
 const SCALES = {
   seconds: [
     [1, "s"],
@@ -28,6 +28,7 @@ const SCALES = {
  */
 export function amount(value, unit) {
   if (unit === "count" || value === 0) return whole.format(value);
+  if (unit === "quotient") return value.toFixed(3);
   const scales = SCALES[unit];
   const scale = scales.find(([size]) => value >= size * 0.9995) ?? scales[scales.length - 1];
   const scaled = value / scale[0];
@@ -42,8 +43,12 @@ export function amount(value, unit) {
  */
 export function exact(value, unit) {
   if (unit === "seconds") return `${value.toFixed(9)} s`;
+  if (unit === "quotient") return String(value);
   return unit === "bytes" ? `${whole.format(value)} bytes` : whole.format(value);
 }
+
+/** What stands for a value that was not recorded. */
+export const NOTHING = "–";
 
 /** @param {number} value */
 const sign = (value) => ["−", "", "+"][Math.sign(value) + 1];

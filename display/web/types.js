@@ -1,6 +1,6 @@
 // What the executable answers. `src/web/query.rs` has the questions.
 
-/** @typedef {"seconds" | "bytes" | "count"} Unit */
+/** @typedef {"seconds" | "bytes" | "count" | "quotient"} Unit */
 
 /**
  * A value and its percentage; in a comparison, those of each side and then the change.
@@ -14,8 +14,19 @@
  * @typedef {{rows: FunctionRow[], count: number, held?: number}} FunctionList
  */
 /** @typedef {{name: string, short?: string, object?: string, file?: string}} Names */
-/** @typedef {{name: string, title: string, unit: Unit, group: string, isUsual: boolean, isTraced: boolean}} Metric */
 /** @typedef {{name: string, fields: [string, string | number][]}} Recording */
+
+/**
+ * @typedef {object} Metric
+ * @property {string} name
+ * @property {string} title
+ * @property {Unit} unit
+ * @property {string} group
+ * @property {boolean} isUsual
+ * @property {boolean} isTraced
+ * @property {boolean[]} sides Whether each recorded it.
+ * @property {string | null} divisor That of a quotient.
+ */
 
 /**
  * @typedef {object} About
@@ -90,6 +101,7 @@
  * @typedef {object} Views
  * @property {{metric: string, values: (number | null)[], change: number | null}[]} totals
  * @property {Timeline} timeline
+ * @property {Lane[]} lanes
  * @property {FunctionList} functions
  * @property {FunctionList} sites
  * @property {FunctionRow} function

@@ -2,7 +2,7 @@
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 
 use erprof_format::Identity;
 use erprof_symbols::{Binary, Error};
@@ -20,7 +20,7 @@ pub struct Found {
 pub struct Binaries {
     pub search: SearchPath,
     /// If sources are read for a report that is passed on, they must pass this.
-    pub shared: Option<SharedSources>,
+    pub shared: Option<Mutex<SharedSources>>,
     opened: Vec<OnceLock<Result<Found, String>>>,
 }
 

@@ -19,7 +19,7 @@ pub use lines::{Line, Lines};
 use pairing::Pairing;
 pub use search::SearchPath;
 pub use shared::SharedSources;
-pub use sources::Source;
+pub use sources::{Source, has_source_extension};
 
 use crate::load::{Dataset, Location};
 use crate::messages::warn;

@@ -1,6 +1,7 @@
 //! Finds and reads the source files of a load object.
 
 use std::path::{Path, PathBuf};
+use std::sync::PoisonError;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result};
@@ -11,6 +12,13 @@ use super::Binaries;
 use crate::load::Dataset;
 use crate::messages::warn;
 use crate::text_file::read_text;
+
+const EXTENSIONS: &str = "ada adb ads asm c c++ cc clj cpp cs cu cuh cxx d def f f03 f08 f77 f90 f95 for go groovy h \
+    h++ hh hpp hs hxx inc inl ipp java jl js kt l m ml mm nim pas py rb rs s scala swift tcc tpp ts y zig";
+
+pub fn has_source_extension(path: &Path) -> bool {
+    path.extension().is_some_and(|own| EXTENSIONS.split(' ').any(|known| own.eq_ignore_ascii_case(known)))
+}
 
 /// The text of a source file.
 pub struct Source {
@@ -26,10 +34,10 @@ impl Source {
         let mut copies = runs.iter().map(|&run| dataset.runs[run as usize].archived_source(name.as_ref()));
         let copy = copies.find(|path| path.is_file());
         let is_copy = copy.is_some();
-        let parts = dataset.parts.iter().filter(|part| runs.contains(&part.run));
         let in_java_project = || {
             (dataset.objects[object].record.path == JAVA_METHODS).then_some(())?;
-            let recorded_in = parts.clone().map(|part| &part.recording.header.directory);
+            let parts = dataset.parts.iter().filter(|part| runs.contains(&part.run));
+            let recorded_in = parts.map(|part| &part.recording.header.directory);
             let mut projects =
                 binaries.search.named_folders().chain(recorded_in).map(Path::new).chain([Path::new(".")]);
             projects.find_map(|project| find_java_source(project, name.as_ref()))
@@ -38,8 +46,10 @@ impl Source {
             .or_else(in_java_project)
             .or_else(|| binaries.search.candidates(name.as_ref()).into_iter().find(|path| path.is_file()))
             .with_context(|| format!("cannot find {name:?}; say where it is with `addpath` or `pathmap`"))?;
-        binaries.shared.iter().try_for_each(|shared| shared.admit(&path))?;
-        let recorded = parts.map(|part| since_epoch(part.recording.header.start_unix_ns)).min();
+        if let Some(shared) = &binaries.shared {
+            shared.lock().unwrap_or_else(PoisonError::into_inner).admit(dataset, object, name, &path)?;
+        }
+        let recorded = start_of(dataset, runs);
         let built = build_times(dataset, binaries, object).chain(recorded).min();
         // An archived copy that is dated after the recording only tells when it was copied.
         let changed = path.metadata()?.modified().ok().filter(|&time| !is_copy || Some(time) < recorded);
@@ -68,6 +78,8 @@ fn build_times(dataset: &Dataset, binaries: &Binaries, object: usize) -> impl It
     dates.into_iter().flatten()
 }
 
-fn since_epoch(nanoseconds: u64) -> SystemTime {
-    UNIX_EPOCH + Duration::from_nanos(nanoseconds)
+/// When the first recording of some experiments began.
+pub(super) fn start_of(dataset: &Dataset, runs: &[u32]) -> Option<SystemTime> {
+    let parts = dataset.parts.iter().filter(|part| runs.contains(&part.run));
+    parts.map(|part| UNIX_EPOCH + Duration::from_nanos(part.recording.header.start_unix_ns)).min()
 }

@@ -7,7 +7,7 @@ mod number;
 mod text;
 
 use std::io::{self, IsTerminal, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
 
@@ -34,8 +34,6 @@ pub enum Mode {
 pub struct Printer {
     pub mode: Mode,
     out: Output,
-    /// The file that `out` appends to, while it is yet to be emptied. A report that fails leaves it as it was.
-    stale: Option<PathBuf>,
     colour: bool,
     /// The mode of the last table written to `out`.
     last: Option<Mode>,
@@ -50,7 +48,7 @@ impl Printer {
     fn to(out: Output, is_stdout: bool, mode: Mode) -> Self {
         let variable = |name| std::env::var_os(name).unwrap_or_default();
         let wanted = variable("NO_COLOR").is_empty() && variable("TERM") != "dumb";
-        Self { mode, out, stale: None, colour: is_stdout && wanted && io::stdout().is_terminal(), last: None }
+        Self { mode, out, colour: is_stdout && wanted && io::stdout().is_terminal(), last: None }
     }
 
     /// Sends what follows to a file, which must not be one of the `inputs`.
@@ -60,14 +58,12 @@ impl Printer {
         append: bool,
         inputs: impl IntoIterator<Item = &'a Path>,
     ) -> Result<()> {
-        *self = Self::to(output::open(path, true, inputs)?, output::is_stdout(path), self.mode);
-        self.stale = (!append && !output::is_stdout(path)).then(|| path.to_owned());
+        *self = Self::to(output::open(path, append, inputs)?, output::is_stdout(path), self.mode);
         Ok(())
     }
 
     /// Prints the table that the command `view` made.
     pub fn print(&mut self, view: &str, table: &Table) -> io::Result<()> {
-        self.stale.take().map(std::fs::File::create).transpose()?;
         let out = &mut self.out;
         let follows = self.last.replace(self.mode) == Some(self.mode);
         match self.mode {

@@ -13,7 +13,7 @@ use crate::code::{Function, FunctionId};
 use crate::java::ViewMode;
 use crate::load::{Dataset, Part};
 use crate::messages::printable;
-use crate::profile::{Flavour, Metric};
+use crate::profile::Flavour;
 use crate::render::show;
 use crate::settings::Settings;
 use crate::table::{Cell, Row};
@@ -60,6 +60,10 @@ pub struct MetricName {
     is_usual: bool,
     /// Whether its events end in the traced function, so that only inclusive values tell much.
     pub is_traced: bool,
+    /// Whether each side recorded it.
+    sides: Vec<bool>,
+    /// A quotient has no sums, so its divisor stands in for it wherever values are stacked.
+    pub divisor: Option<String>,
 }
 
 impl About {
@@ -80,13 +84,10 @@ impl About {
                 .collect();
             Ok(Recording { name: printable(&experiments::title(dataset, part)).into(), fields })
         };
-        let (schema, sides) = (&dataset.schema, viewer.settings.sides(&dataset.schema));
+        let sides = viewer.settings.sides(&dataset.schema);
         let mut metrics: Vec<_> =
-            (0..).zip(&schema.metrics).filter(|(_, metric)| metric.quotient.is_none()).collect();
-        metrics.sort_by_key(|&(index, metric)| {
-            (!sides.iter().all(|runs| is_recorded(dataset, index, runs)), metric.shown.is_empty())
-        });
-        let metrics = metrics.into_iter().map(|(_, metric)| MetricName::of(metric)).collect();
+            (0..dataset.schema.metrics.len()).map(|metric| MetricName::of(dataset, metric, &sides)).collect();
+        metrics.sort_by_key(|metric| (metric.sides.contains(&false), !metric.is_usual));
         let mut modes = if dataset.images.is_empty() { Vec::new() } else { ViewMode::NAMED.to_vec() };
         modes.sort_by_key(|&(_, mode)| mode != viewer.settings.view_mode);
         Ok(Self {
@@ -102,6 +103,9 @@ impl About {
 
 /// Whether any of these experiments has a stream for a metric.
 pub fn is_recorded(dataset: &Dataset, metric: usize, runs: &Range<u32>) -> bool {
+    if let Some((dividend, divisor)) = dataset.schema.metrics[metric].quotient {
+        return is_recorded(dataset, dividend, runs) && is_recorded(dataset, divisor, runs);
+    }
     let streams = dataset.parts.iter().filter(|part| runs.contains(&part.run)).flat_map(|part| &part.streams);
     streams.flat_map(|stream| &stream.amounts).any(|(own, _)| *own == metric)
 }
@@ -112,7 +116,8 @@ pub fn has_times(part: &Part) -> bool {
 }
 
 impl MetricName {
-    fn of(metric: &Metric) -> Self {
+    fn of(dataset: &Dataset, index: usize, sides: &[Range<u32>]) -> Self {
+        let metric = &dataset.schema.metrics[index];
         let group = match metric.name.as_str() {
             _ if metric.counter => "Counters",
             "totalcpu" | "wall" | "wait" => "Time",
@@ -124,10 +129,12 @@ impl MetricName {
         Self {
             name: metric.name.clone(),
             title: printable(&metric.title).into(),
-            unit: unit_name(metric.unit),
+            unit: if metric.quotient.is_some() { "quotient" } else { unit_name(metric.unit) },
             group,
             is_usual: !metric.shown.is_empty(),
             is_traced: !metric.shown.contains(&Flavour::Exclusive),
+            sides: sides.iter().map(|runs| is_recorded(dataset, index, runs)).collect(),
+            divisor: metric.quotient.map(|(_, divisor)| dataset.schema.metrics[divisor].name.clone()),
         }
     }
 }

@@ -12,7 +12,7 @@ use super::heap::{self, HeapAnswer};
 use super::listing::Listing;
 use super::query::{Query, Question, Scope};
 use super::scene::{Functions, Matches, Node, Panel, Picture, Total};
-use super::timeline::Timeline;
+use super::timeline::{Lane, Timeline};
 use super::viewer::Viewer;
 use crate::code::FunctionId;
 use crate::heap::{Explorer, is_mono_log};
@@ -39,6 +39,7 @@ pub enum Answer {
     About(About),
     Totals(Vec<Total>),
     Timeline(Timeline),
+    Lanes(Vec<Lane>),
     Functions(Functions),
     Function(Entry<Costs>),
     Search(Matches),
@@ -158,9 +159,13 @@ impl App {
 }
 
 pub fn ask(viewer: &mut Viewer, scope: &Scope, question: Question) -> Result<Answer> {
+    if matches!(question, Question::Flame { .. } | Question::Tree { .. } | Question::Graph { .. }) {
+        viewer.analysis.dataset.schema.summable(&scope.metric)?;
+    }
     let reach = Reach { nodes: MAX_NODES, ..Reach::default() };
     Ok(match question {
-        Question::Timeline { span } => Answer::Timeline(viewer.timeline(&scope.metric, span)?),
+        Question::Timeline { span } => Answer::Timeline(viewer.chart(&scope.metric)?.timeline(span)?),
+        Question::Lanes => Answer::Lanes(viewer.chart(&scope.metric)?.lanes_within(scope.selection.range)?),
         Question::Totals => Answer::Totals(viewer.scene(scope)?.totals()),
         Question::Functions(list) => Answer::Functions(viewer.scene(scope)?.functions(&list)),
         Question::Sites(list) => Answer::Functions(viewer.scene(scope)?.sites(&list)?),

@@ -16,6 +16,7 @@ pub fn figures(cells: &[Cell], sides: usize) -> impl Iterator<Item = Figures> {
             [Cell::Amount(unit, before), _, Cell::Amount(_, after), _] => {
                 Some(Cell::Change(unit, after as i64 - before as i64))
             }
+            [Cell::Real(before), _, Cell::Real(after), _] => Some(Cell::RealChange(after - before)),
             [_, _, _, _] => Some(Cell::Empty),
             _ => None,
         };
@@ -50,5 +51,5 @@ pub fn printable_lines<'a>(lines: impl IntoIterator<Item = &'a String>) -> Vec<S
 }
 
 pub fn has_value(cells: &[Cell]) -> bool {
-    cells.iter().any(|cell| matches!(cell, Cell::Amount(_, 1..)))
+    cells.iter().any(|cell| matches!(cell, Cell::Amount(_, 1..) | Cell::Real(f64::MIN_POSITIVE..)))
 }

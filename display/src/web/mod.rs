@@ -23,6 +23,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use crate::code::SharedSources;
 use app::App;
 
 #[derive(clap::Args)]
@@ -58,6 +59,9 @@ pub struct HtmlOptions {
     /// Leave out the source and the instructions of the hottest functions
     #[arg(long)]
     no_source: bool,
+    /// Take the source files that the inputs name, even if the inputs may be someone else's
+    #[arg(long, conflicts_with = "no_source")]
+    trust_inputs: bool,
     #[command(flatten)]
     inputs: Inputs,
 }
@@ -71,5 +75,6 @@ pub fn serve(options: &GuiOptions) -> Result<()> {
 
 pub fn write_report(options: &HtmlOptions) -> Result<()> {
     report::check_replaceable(&options.output)?;
-    report::write(App::open(&options.inputs)?, &options.output, !options.no_source)
+    let sources = (!options.no_source).then(|| SharedSources::new(options.trust_inputs));
+    report::write(App::open(&options.inputs)?, &options.output, sources)
 }

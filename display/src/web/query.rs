@@ -43,6 +43,8 @@ pub enum Question {
     Timeline {
         span: Option<[u64; 2]>,
     },
+    /// The timeline's lanes, with what they amount to within the scope's range.
+    Lanes,
     Functions(FunctionList),
     /// Those that call the traced functions, through any wrappers.
     Sites(FunctionList),

@@ -4,12 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::Path;
+use std::sync::Mutex;
 
 use anyhow::{Context, Result, ensure};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use serde::Serialize;
 
+use super::about::MetricName;
 use super::app::{Answer, App, Glossary, Outcome, ask};
 use super::heap::HeapQuery;
 use super::listing::Listing;
@@ -58,22 +60,24 @@ impl Answers {
         viewer: &mut Viewer,
         scope: &Scope,
         share: usize,
-        is_traced: bool,
+        metric: &MetricName,
     ) -> Result<()> {
         let key =
             |view: &str| format!("{}/{}/{view}", scope.mode.as_deref().unwrap_or_default(), scope.metric);
         self.add(key("totals"), ask(viewer, scope, Question::Totals));
-        self.add(key("timeline"), ask(viewer, scope, Question::Timeline { span: None }));
-        self.add(key("graph"), ask(viewer, scope, Question::Graph { id: None }));
-        let scene = viewer.scene(scope)?;
-        for (view, inverted) in [("tree", false), ("inverted", true)] {
-            let reach = Reach { inverted, nodes: NODES / share, ..Reach::default() };
-            self.add(key(view), Ok(Answer::Tree(scene.tree(&reach))));
+        if metric.divisor.is_none() {
+            self.add(key("timeline"), ask(viewer, scope, Question::Timeline { span: None }));
+            self.add(key("graph"), ask(viewer, scope, Question::Graph { id: None }));
+            for (view, inverted) in [("tree", false), ("inverted", true)] {
+                let reach = Reach { inverted, nodes: NODES / share, ..Reach::default() };
+                self.add(key(view), Ok(Answer::Tree(viewer.scene(scope)?.tree(&reach))));
+            }
         }
+        let scene = viewer.scene(scope)?;
         let functions = scene.foremost(FUNCTIONS / share);
         let mut ids: Vec<_> = functions.rows.iter().map(|row| row.id).collect();
         self.add(key("functions"), Ok(Answer::Functions(functions)));
-        if is_traced {
+        if metric.is_traced {
             let order = Order { figure: Figure::Swing, ..Order::default() };
             let sites = scene.sites(&FunctionList { search: String::new(), order, limit: SITES })?;
             ids.retain(|&id| sites.rows.iter().all(|site| site.id != id));
@@ -143,7 +147,7 @@ impl Answers {
 }
 
 /// The answers, as compressed JSON.
-fn pack(app: &mut App, has_source: bool) -> Result<Vec<u8>> {
+fn pack(app: &mut App, sources: Option<SharedSources>) -> Result<Vec<u8>> {
     #[derive(Serialize)]
     struct Report {
         outcomes: BTreeMap<String, Outcome>,
@@ -151,22 +155,21 @@ fn pack(app: &mut App, has_source: bool) -> Result<Vec<u8>> {
         glossary: Glossary,
     }
     let (mut about, mut answers) = (app.about()?, Answers::default());
-    about.lacks_source = !has_source;
+    about.lacks_source = sources.is_none();
     let modes: Vec<_> =
         about.modes.iter().cloned().map(Some).chain(about.modes.is_empty().then_some(None)).collect();
     let views: Vec<_> =
         modes.iter().flat_map(|mode| about.metrics.iter().map(move |metric| (mode, metric))).collect();
     if let Some(viewer) = &mut app.viewer {
-        viewer.analysis.binaries.shared = has_source.then(SharedSources::default);
-        let others = views.iter().skip(1).filter(|(_, metric)| viewer.has_values(&metric.name)).count();
+        viewer.analysis.binaries.shared = sources.map(Mutex::new);
+        let others = views
+            .iter()
+            .skip(1)
+            .filter(|(_, metric)| viewer.has_values(metric.divisor.as_ref().unwrap_or(&metric.name)))
+            .count();
         for (index, &(mode, metric)) in views.iter().enumerate() {
             let scope = Scope { metric: metric.name.clone(), mode: mode.clone(), ..Scope::default() };
-            answers.add_profile(
-                viewer,
-                &scope,
-                if index == 0 { 1 } else { others.max(1) },
-                metric.is_traced,
-            )?;
+            answers.add_profile(viewer, &scope, if index == 0 { 1 } else { others.max(1) }, metric)?;
         }
     }
     answers.add_heap(app);
@@ -197,8 +200,9 @@ pub fn check_replaceable(path: &Path) -> Result<()> {
     Ok(())
 }
 
-pub fn write(mut app: App, path: &Path, has_source: bool) -> Result<()> {
-    let page = Page::new(Some(&pack(&mut app, has_source)?))?;
+/// Without `sources`, it holds neither source nor instructions.
+pub fn write(mut app: App, path: &Path, sources: Option<SharedSources>) -> Result<()> {
+    let page = Page::new(Some(&pack(&mut app, sources)?))?;
     let inputs = app.viewer.iter().flat_map(|viewer| viewer.analysis.dataset.input_files());
     let mut out = output::open(path, true, inputs)?;
     let written = if !output::is_stdout(path) && path.is_file() {
@@ -210,11 +214,16 @@ pub fn write(mut app: App, path: &Path, has_source: bool) -> Result<()> {
     if !output::is_stdout(path) {
         say(&format!("Wrote {}", path.display()));
     }
-    let shared = app.viewer.and_then(|viewer| viewer.analysis.binaries.shared);
-    let files = shared.map(SharedSources::into_files).unwrap_or_default();
-    if !files.is_empty() {
-        say("It holds lines of these files, which --no-source leaves out:");
-        files.iter().for_each(|file| say(&format!("  {}", file.display())));
+    let shared = app.viewer.and_then(|viewer| viewer.analysis.binaries.shared?.into_inner().ok());
+    let SharedSources { admitted, doubted, .. } = shared.unwrap_or_default();
+    for (files, heading) in [
+        (admitted, "It holds lines of these files, which --no-source leaves out:"),
+        (doubted, "It lacks these, since the inputs are not known to be yours; --trust-inputs takes them:"),
+    ] {
+        if !files.is_empty() {
+            say(heading);
+            files.iter().for_each(|file| say(&format!("  {}", file.display())));
+        }
     }
     Ok(())
 }

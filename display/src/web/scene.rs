@@ -15,7 +15,7 @@ use crate::code::FunctionId;
 use crate::graph::{self, Graph, Limits, Style};
 use crate::keywords::{Keyword, Sort, SortBy};
 use crate::profile::{Attribution, Flavour, Key, Metric, NodeId, Profile, REST, ROOT, Reach, Sample, TOTAL};
-use crate::settings::{NameForm, Settings};
+use crate::settings::{Compare, NameForm, Settings};
 use crate::table::{Cell, Role};
 use crate::views::calls::{Member, Panels};
 use crate::views::grid::Grid;
@@ -134,22 +134,27 @@ impl Scene<'_> {
 
     pub fn totals(&self) -> Vec<Total> {
         let schema = &self.profile.schema;
-        let summable = schema.metrics.iter().enumerate().filter(|(_, metric)| metric.quotient.is_none());
         let total = |(index, metric): (usize, &Metric)| {
-            let sum = |runs: Range<u32>| {
-                is_recorded(&self.analysis.dataset, index, &runs).then(|| self.profile.total(index, runs))
-            };
-            let sums: Vec<_> = self.settings.sides(schema).into_iter().map(sum).collect();
-            let change = match *sums {
-                [Some(before), Some(after)] => {
-                    Cell::PercentChange(100. * (after as f64 / before as f64 - 1.))
+            let value = |runs: Range<u32>| {
+                let sum = |metric| self.profile.total(metric, runs.clone());
+                match metric.quotient {
+                    _ if !is_recorded(&self.analysis.dataset, index, &runs) => (Cell::Empty, f64::NAN),
+                    Some((dividend, divisor)) => {
+                        let quotient = sum(dividend) as f64 / sum(divisor) as f64;
+                        (Cell::Real(quotient), quotient)
+                    }
+                    None => (Cell::Amount(metric.unit, sum(index)), sum(index) as f64),
                 }
+            };
+            let (values, sizes): (_, Vec<_>) = self.settings.sides(schema).into_iter().map(value).unzip();
+            // What is not a number is sent as a blank.
+            let change = match *sizes {
+                [before, after] => Cell::PercentChange(100. * (after / before - 1.)),
                 _ => Cell::Empty,
             };
-            let cell = |sum: Option<u64>| sum.map_or(Cell::Empty, |sum| Cell::Amount(metric.unit, sum));
-            Total { metric: metric.name.clone(), values: sums.into_iter().map(cell).collect(), change }
+            Total { metric: metric.name.clone(), values, change }
         };
-        summable.map(total).collect()
+        schema.metrics.iter().enumerate().map(total).collect()
     }
 
     /// Whether the short name of each function holds this text, in any letter case. Text with
@@ -266,7 +271,8 @@ impl Scene<'_> {
     pub fn panel(&self, id: FunctionId) -> Result<Panel> {
         self.check(id)?;
         // Each stack is cut down to the function's deepest occurrence, its caller and its callee.
-        let near = self.profile.regrouped(&[self.metric], |tree, (stack, caller): (NodeId, Key), key| {
+        let metrics = self.settings.metrics(&self.profile.schema);
+        let near = self.profile.regrouped(&metrics, |tree, (stack, caller): (NodeId, Key), key| {
             let stack = match caller {
                 TOTAL if key == id => tree.call(ROOT, id),
                 _ if key == id => [caller, id].into_iter().fold(ROOT, |stack, key| tree.call(stack, key)),
@@ -303,18 +309,22 @@ impl Scene<'_> {
         panel
     }
 
-    /// The call graph of all stacks, or of those that hold one function. A comparison draws the change.
+    /// The call graph of all stacks, or of those that hold one function. A comparison draws the change,
+    /// if both sides have the metric.
     pub fn graph(&self, around: Option<FunctionId>) -> Result<Picture> {
         let (tree, schema) = (&self.profile.tree, &self.profile.schema);
         let counts = tree.inherit(around.is_none(), |holds, node| holds || Some(tree.key(node)) == around);
         let profile = self.moved(|stack| counts[stack].then_some(stack))?;
-        let settings = Settings { name_form: NameForm::Short, ..self.settings.clone() };
+        let mut settings = Settings { name_form: NameForm::Short, ..self.settings.clone() };
+        if !settings.sides(schema).iter().all(|runs| is_recorded(&self.analysis.dataset, self.metric, runs)) {
+            settings.compare = Compare::Off;
+        }
         let limits = Limits { nodes: GRAPH_NODES, ..Limits::default() };
         let graph = Graph::of_functions(self.analysis, &settings, &profile, self.metric, &limits);
         let mut svg = Vec::new();
         if !graph.nodes.is_empty() {
             let mut style = Style::of_metric("", &schema.metrics[self.metric], graph.total);
-            if self.sides() > 1 {
+            if settings.is_comparing(schema) {
                 let plain = style.amount;
                 style.amount =
                     Box::new(move |value| format!("{}{}", if value > 0 { "+" } else { "" }, plain(value)));

@@ -1,6 +1,7 @@
 //! A metric over time for each process and thread, with the memory that they held.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use anyhow::Result;
 use erprof_format::{EventKind, State, Unit};
@@ -22,6 +23,7 @@ const MAX_MARKS: usize = 2000;
 
 /// The lane of all processes.
 const ALL: Pick = (0, 0);
+const WHOLE_RUN: Range<u64> = 0..u64::MAX;
 
 #[derive(Serialize)]
 pub struct Timeline {
@@ -46,7 +48,7 @@ enum Kind {
 }
 
 #[derive(Serialize)]
-struct Lane {
+pub struct Lane {
     kind: Kind,
     pick: Pick,
     name: String,
@@ -108,29 +110,30 @@ pub struct Chart<'a> {
     pub sides: usize,
 }
 
-/// What a first pass over the events finds.
-struct Survey {
-    /// For each thread of each part.
-    sums: Vec<Vec<u64>>,
-    first: u64,
-    last: u64,
-}
+/// For each thread of each part: its whole sum, and that within some range.
+type Survey = Vec<Vec<[u64; 2]>>;
 
 type Lanes = BTreeMap<(Pick, Kind), Lane>;
 
 impl Chart<'_> {
     pub fn timeline(&self, span: Option<[u64; 2]>) -> Result<Timeline> {
         let parts = &self.events.dataset.parts;
-        let survey = self.survey()?;
-        let end = parts.iter().map(known_end).fold(survey.last.saturating_add(1), u64::max);
+        let (mut first, mut last) = (u64::MAX, 0);
+        self.index.visit(self.events, |block| {
+            block
+                .points
+                .iter()
+                .for_each(|point| (first, last) = (first.min(point.time), last.max(point.time)));
+        })?;
+        let end = parts.iter().map(known_end).fold(last.saturating_add(1), u64::max);
         let span = span.filter(|[from, to]| from < to).unwrap_or([0, end]);
-        let span = Some(span).filter(|_| survey.first < survey.last && parts.iter().all(has_times));
-        let (mut lanes, omitted) = self.lanes(&survey);
+        let span = Some(span).filter(|_| first < last && parts.iter().all(has_times));
+        let (mut lanes, omitted) = self.lanes(&self.survey(&WHOLE_RUN)?);
         if let Some([start, end]) = span {
             let scale = Scale { start, columns_per_nanosecond: COLUMNS as f64 / (end - start) as f64 };
             self.draw(&mut lanes, scale)?;
-            self.draw_memory(&mut lanes, scale)?;
-            self.draw_collections(&mut lanes, scale);
+            self.add_memory(&mut lanes, &WHOLE_RUN, Some(scale))?;
+            self.add_collections(&mut lanes, &WHOLE_RUN, Some(scale));
         }
         let pauses = parts.iter().flat_map(|part| &part.recording.pauses);
         let points = parts.iter().flat_map(|part| &part.recording.sample_points);
@@ -143,6 +146,15 @@ impl Chart<'_> {
             pauses: pauses.map(|pause| [pause.start, pause.end.unwrap_or(end)]).collect(),
             marks: shown.step_by(step).map(|point| (point.time, printable(&point.label).into())).collect(),
         })
+    }
+
+    /// The same lanes, undrawn, with the totals of a stretch of time.
+    pub fn lanes_within(&self, range: Option<[u64; 2]>) -> Result<Vec<Lane>> {
+        let range = range.map_or(WHOLE_RUN, |[from, before]| from..before);
+        let (mut lanes, _) = self.lanes(&self.survey(&range)?);
+        self.add_memory(&mut lanes, &range, None)?;
+        self.add_collections(&mut lanes, &range, None);
+        Ok(lanes.into_values().collect())
     }
 
     fn unit(&self) -> Unit {
@@ -165,16 +177,15 @@ impl Chart<'_> {
         }
     }
 
-    fn survey(&self) -> Result<Survey> {
-        let sums = self.events.dataset.parts.iter().map(|part| vec![0; part.recording.threads.len()]);
-        let mut survey = Survey { sums: sums.collect(), first: u64::MAX, last: 0 };
+    fn survey(&self, range: &Range<u64>) -> Result<Survey> {
+        let sums = self.events.dataset.parts.iter().map(|part| vec![[0; 2]; part.recording.threads.len()]);
+        let mut survey: Survey = sums.collect();
         self.index.visit(self.events, |block| {
-            for point in &block.points {
-                (survey.first, survey.last) = (survey.first.min(point.time), survey.last.max(point.time));
-            }
+            let sums = &mut survey[block.part];
             self.values(block, |point, value| {
-                let sum = &mut survey.sums[block.part][point.thread as usize];
-                *sum = sum.saturating_add(value);
+                let [whole, within] = &mut sums[point.thread as usize];
+                *whole = whole.saturating_add(value);
+                *within = within.saturating_add(if range.contains(&point.time) { value } else { 0 });
             });
         })?;
         Ok(survey)
@@ -194,9 +205,9 @@ impl Chart<'_> {
     fn lanes(&self, survey: &Survey) -> (Lanes, usize) {
         let mut lanes = Lanes::new();
         let mut sizes: BTreeMap<Pick, u64> = BTreeMap::new();
-        for (part, sums) in self.events.dataset.parts.iter().zip(&survey.sums) {
+        for (part, sums) in self.events.dataset.parts.iter().zip(survey) {
             let threads = self.picks(part).zip(&part.recording.threads).zip(sums);
-            for ((pick, thread), &sum) in threads.filter(|(_, sum)| **sum > 0) {
+            for ((pick, thread), &[sum, within]) in threads.filter(|(_, [sum, _])| *sum > 0) {
                 let process = &part.recording.processes[thread.process.index()];
                 for (pick, name, number) in [
                     (ALL, "", None),
@@ -204,7 +215,7 @@ impl Chart<'_> {
                     (pick, &*thread.name, Some(thread.tid)),
                 ] {
                     let new = || self.lane(Kind::Metric, pick, name, number);
-                    lanes.entry((pick, Kind::Metric)).or_insert_with(new).add(self.side(part), sum);
+                    lanes.entry((pick, Kind::Metric)).or_insert_with(new).add(self.side(part), within);
                     *sizes.entry(pick).or_default() =
                         sum.saturating_add(sizes.get(&pick).copied().unwrap_or(0));
                 }
@@ -254,7 +265,7 @@ impl Chart<'_> {
     }
 
     /// Adds the resident memory that the sample points give, and the curves of each traced process.
-    fn draw_memory(&self, lanes: &mut Lanes, scale: Scale) -> Result<()> {
+    fn add_memory(&self, lanes: &mut Lanes, range: &Range<u64>, scale: Option<Scale>) -> Result<()> {
         let parts = &self.events.dataset.parts;
         let picks: Vec<Vec<Pick>> = parts.iter().map(|part| self.picks(part).collect()).collect();
         let mut curves: BTreeMap<(Pick, Kind, usize), Vec<(u64, u64)>> = BTreeMap::new();
@@ -273,26 +284,32 @@ impl Chart<'_> {
             let resident = |(index, part)| ((ALL, Kind::Resident, index), resident_readings(part));
             curves.extend(parts.iter().enumerate().map(resident));
         }
-        for ((pick, kind, part), mut readings) in curves {
-            let Some(most) = readings.iter().map(|reading| reading.1).max() else { continue };
+        for ((pick, kind, part), mut readings) in curves.into_iter().filter(|(_, curve)| !curve.is_empty()) {
             readings.sort_by_key(|reading| reading.0);
             let side = self.side(&parts[part]);
             let lane = lanes.entry((pick, kind)).or_insert_with(|| self.lane(kind, pick, "", None));
-            lane.add(side, most);
-            lane.series[side].resize(COLUMNS, 0.);
-            lane.series[side].iter_mut().zip(scale.levels(&readings)).for_each(|(sum, level)| *sum += level);
+            lane.add(side, peak(&readings, range));
+            if let Some(scale) = scale {
+                lane.series[side].resize(COLUMNS, 0.);
+                lane.series[side]
+                    .iter_mut()
+                    .zip(scale.levels(&readings))
+                    .for_each(|(sum, level)| *sum += level);
+            }
         }
         Ok(())
     }
 
-    fn draw_collections(&self, lanes: &mut Lanes, scale: Scale) {
+    fn add_collections(&self, lanes: &mut Lanes, range: &Range<u64>, scale: Option<Scale>) {
         for part in &self.events.dataset.parts {
             let (kind, side) = (Kind::Collector, self.side(part));
             for collection in &part.recording.collections {
                 let lane = lanes.entry((ALL, kind)).or_insert_with(|| self.lane(kind, ALL, "", None));
-                lane.add(side, collection.duration);
-                lane.series[side].resize(COLUMNS, 0.);
-                scale.spread(&mut lane.series[side], collection.end, collection.duration);
+                lane.add(side, if range.contains(&collection.end) { collection.duration } else { 0 });
+                if let Some(scale) = scale {
+                    lane.series[side].resize(COLUMNS, 0.);
+                    scale.spread(&mut lane.series[side], collection.end, collection.duration);
+                }
             }
         }
     }
@@ -304,6 +321,16 @@ impl Lane {
             *total = total.saturating_add(value);
         }
     }
+}
+
+/// The highest level within a range. Each reading holds until the next.
+fn peak(readings: &[(u64, u64)], range: &Range<u64>) -> u64 {
+    let ends = readings.iter().skip(1).map(|next| next.0).chain([0]);
+    let within = readings
+        .iter()
+        .zip(ends)
+        .filter(|&(&(time, _), end)| range.contains(&time) || (time..end).contains(&range.start));
+    within.map(|(&(_, level), _)| level).max().unwrap_or(0)
 }
 
 fn known_end(part: &Part) -> u64 {

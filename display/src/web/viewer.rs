@@ -9,13 +9,13 @@ use super::about::short_name;
 use super::events::EventIndex;
 use super::query::{Scope, Selection};
 use super::scene::Scene;
-use super::timeline::{Chart, Timeline};
+use super::timeline::Chart;
 use crate::analysis::Analysis;
 use crate::code::Function;
 use crate::heap::is_programs_own;
 use crate::java::ViewMode;
-use crate::keywords::{self, Keyword};
-use crate::profile::{Children, Profile};
+use crate::keywords::{self, Keyword, Measure, Sort};
+use crate::profile::{Children, Flavour, Profile};
 use crate::settings::Settings;
 use crate::views::function_labels;
 use crate::views::grid::Label;
@@ -44,7 +44,7 @@ pub struct Viewer {
 impl Viewer {
     pub fn new(analysis: Analysis, mut settings: Settings) -> Result<Self> {
         settings.show(keywords::available(&analysis.dataset.schema));
-        let whole = analysis.profile()?.clone();
+        let whole = analysis.profile_for(&settings)?.clone();
         // Naming the code may warn, and the first answer should hold every warning.
         analysis.code();
         Ok(Self {
@@ -89,14 +89,15 @@ impl Viewer {
         Ok(())
     }
 
-    pub fn timeline(&mut self, metric: &str, span: Option<[u64; 2]>) -> Result<Timeline> {
+    pub fn chart(&mut self, metric: &str) -> Result<Chart<'_>> {
         let (metric, sides) = (self.whole.schema.summable(metric)?, self.sides());
         let (index, analysis) = self.index()?;
-        Chart { index, events: analysis.events(), metric, sides }.timeline(span)
+        Ok(Chart { index, events: analysis.events(), metric, sides })
     }
 
     pub fn scene(&mut self, scope: &Scope) -> Result<Scene<'_>> {
-        let metric = self.whole.schema.summable(&scope.metric)?;
+        let schema = &self.whole.schema;
+        let metric = schema.position(&scope.metric).map_or_else(|| schema.summable(&scope.metric), Ok)?;
         let named = ViewMode::NAMED.into_iter().find(|(name, _)| scope.mode.as_deref() == Some(name));
         let view_mode = named.map_or(self.settings.view_mode, |(_, mode)| mode);
         let mut settings = Settings { view_mode, ..self.settings.clone() };
@@ -118,13 +119,12 @@ impl Viewer {
             });
         }
         self.select(&scope.selection)?;
-        let is_wanted = |keyword: &Keyword| keyword.measure().is_none_or(|measure| measure.metric == metric);
-        let mut keywords = std::mem::take(&mut settings.keywords);
-        keywords.retain(|keyword| is_wanted(keyword) && !matches!(keyword, Keyword::Size | Keyword::Address));
-        settings.sort = keywords::Sort::default_among(&keywords);
-        settings.keywords = keywords;
+        let measure = |flavour| Keyword::Measure(Measure { metric, flavour, value: true, percent: true });
+        settings.keywords = vec![measure(Flavour::Exclusive), measure(Flavour::Inclusive), Keyword::Name];
+        settings.sort = Sort::default_among(&settings.keywords);
         let calls = &self.calls[&view_mode];
-        let selected = self.analysis.dataset.images.apply(self.analysis.profile()?, view_mode)?;
+        let selected =
+            self.analysis.dataset.images.apply(self.analysis.profile_for(&settings)?, view_mode)?;
         let profile = calls.profile.narrowed(&*settings.pruning.apply(&self.analysis, &selected)?);
         Ok(Scene { analysis: &self.analysis, settings, metric, profile, calls })
     }

@@ -9,6 +9,9 @@ import { askServer } from "erprof/data/server.js";
 /** How many answers are remembered, so that going back is instant. */
 const REMEMBERED = 40;
 
+/** The views that stack values on one another. */
+const STACKED = ["flame", "tree", "search", "graph", "timeline", "lanes"];
+
 const packed = document.getElementById("report")?.textContent;
 
 /** Whether there is a server, which can filter by time and thread, and make sets of objects. */
@@ -63,6 +66,19 @@ export const about = /** @type {About} */ (await send({ topic: "about" }));
 export const metricOf = (state) =>
   about.metrics.find(({ name }) => name === state.metric) ?? about.metrics[0];
 
+/**
+ * The metric of the stacked views. A quotient has no sums, so its divisor stands in.
+ * @param {State} state
+ */
+export const stackedMetricOf = (state) =>
+  metricOf({ ...state, metric: metricOf(state).divisor ?? state.metric });
+
+/**
+ * Whether the stacked views show a change, which takes two sides that have the metric.
+ * @param {State} state
+ */
+export const showsChange = (state) => about.isComparing && stackedMetricOf(state).sides.every(Boolean);
+
 /** @param {State} state */
 export const modeOf = (state) => (about.modes.includes(state.mode) ? state.mode : (about.modes[0] ?? null));
 
@@ -73,7 +89,8 @@ export const modeOf = (state) => (about.modes.includes(state.mode) ? state.mode 
  * @param {Question & {view: View}} question
  */
 export async function ask(state, question) {
-  const scope = { metric: metricOf(state).name, mode: modeOf(state), range: state.range, picks: state.picks };
+  const { name } = (STACKED.includes(question.view) ? stackedMetricOf : metricOf)(state);
+  const scope = { metric: name, mode: modeOf(state), range: state.range, picks: state.picks };
   return /** @type {Views[View]} */ (await recall({ topic: "profile", scope, question }));
 }
 

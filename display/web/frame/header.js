@@ -1,7 +1,7 @@
 // The top of the page: what is shown, the metric, the search, and the tabs of the screens.
 
 /** @import {Part} from "erprof/types.js" */
-import { about, metricOf, modeOf } from "erprof/data/client.js";
+import { about, metricOf, modeOf, stackedMetricOf } from "erprof/data/client.js";
 import { h, spacer } from "erprof/dom.js";
 import { showHelp } from "erprof/frame/keys.js";
 import { themeButton } from "erprof/frame/theme.js";
@@ -45,7 +45,8 @@ export function header() {
   const subject = about.inputs.join(about.isComparing ? " → " : " + ");
   const logo = h("img", { src: document.querySelector("link")?.href, alt: "" });
   const tabs = SCREENS.map(({ title }, index) => h("a", { title: `${title} (${index + 1})` }, title));
-  const tools = h("div", "tools", about.modes.length > 0 && mode, metric, h("label", "search", search));
+  const standIn = h("span", "faint stand-in");
+  const tools = h("div", "tools", standIn, about.modes.length > 0 && mode, metric, h("label", "search", search));
   const help = h("button", { className: "button round", title: "Keys (?)", onclick: showHelp }, "?");
   const brand = h("span", "brand", logo, "erprof");
   const title = h("h1", { title: subject }, subject);
@@ -67,6 +68,8 @@ export function header() {
       tools.hidden = !screen.showsProfile;
       search.disabled = screen.ignoresSearch ?? false;
       metric.value = metricOf(state)?.name;
+      standIn.hidden = !metricOf(state)?.divisor;
+      if (!standIn.hidden) standIn.textContent = `Graphs, trees and lanes show ${stackedMetricOf(state).title}`;
       mode.value = modeOf(state) ?? "";
       if (search.value !== state.search) search.value = state.search;
     },

@@ -30,7 +30,7 @@ export function selectionBar() {
         element,
         name,
         h("span", { className: "faint origin", title: file ?? "" }, origin),
-        costs && costList(costs, metricOf(state).unit),
+        costs && costList(costs, metricOf(state)),
         clear,
       );
     },

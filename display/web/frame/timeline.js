@@ -2,9 +2,9 @@
 
 /** @import {Lane, Pick, Timeline, Unit} from "erprof/types.js" */
 /** @import {State} from "erprof/state.js" */
-import { about, ask, isLive, metricOf } from "erprof/data/client.js";
+import { about, ask, isLive, stackedMetricOf } from "erprof/data/client.js";
 import { fill, h, spacer } from "erprof/dom.js";
-import { amount, counted, exact } from "erprof/format.js";
+import { amount, counted, exact, NOTHING } from "erprof/format.js";
 import { drawLane, laneName, reading, shownLanes } from "erprof/frame/lanes.js";
 import { rangeTools } from "erprof/frame/range-tools.js";
 import { marks, moment, pauses, stretch, ticks } from "erprof/frame/ruler.js";
@@ -17,7 +17,7 @@ const DRAG_PIXELS = 3;
 const LANE_HEIGHT = 22;
 const LANES_IN_SIGHT = 4.5;
 
-/** @typedef {{lane: Lane, unit: Unit, element: HTMLElement, canvas: HTMLCanvasElement}} Row */
+/** @typedef {{lane: Lane, unit: Unit, element: HTMLElement, total: HTMLElement, canvas: HTMLCanvasElement}} Row */
 
 export class TimelinePanel {
   /** @type {Timeline | null} */
@@ -31,10 +31,11 @@ export class TimelinePanel {
   range = h("div", "range");
   overlay = h("div", "overlay");
   lanes = h("div", "lanes");
+  heading = h("span", "totals-heading");
   body = h(
     "div",
     "timeline-body",
-    h("div", "chart", this.ruler, h("span", "whole-run", "Whole run"), this.lanes, this.overlay),
+    h("div", "chart", this.ruler, this.heading, this.lanes, this.overlay),
   );
   fold = h("button", { className: "fold", ariaExpanded: "true" }, "Timeline");
   element = h("section", "timeline");
@@ -60,11 +61,17 @@ export class TimelinePanel {
     const timeline = asked && (await asked.catch(() => null));
     this.element.hidden = !timeline || (!timeline.span && shownLanes(timeline).length < 2);
     if (!timeline) return;
-    if (timeline !== this.timeline || this.wasDark !== isDark()) this.build(timeline, metricOf(state).unit);
+    if (timeline !== this.timeline || this.wasDark !== isDark()) this.build(timeline, stackedMetricOf(state).unit);
     this.tools.show(state, timeline.span);
     this.range.hidden = !state.range;
     if (state.range && timeline.span) stretch(this.range, timeline.span, ...state.range);
-    for (const { lane, element } of this.rows) {
+    const { range } = state;
+    const lanes = range ? await ask({ ...unfiltered, range }, { view: "lanes" }) : timeline.lanes;
+    const totals = new Map(lanes.map((lane) => [keyOf(lane), lane.totals]));
+    this.heading.textContent = range ? "In the range" : "Whole run";
+    for (const row of this.rows) {
+      const { lane, element } = row;
+      showTotals(row, totals.get(keyOf(lane)) ?? [], stackedMetricOf(state).sides);
       const isPicked = state.picks.some((pick) => pick.join() === lane.pick.join());
       const counts = state.picks.some((pick) => overlap(pick, lane.pick)) || state.picks.length === 0;
       element.classList.toggle("left-out", !counts);
@@ -153,7 +160,7 @@ export class TimelinePanel {
     const { share, step, time } = this.timeAt(event);
     const at = (/** @type {number[]} */ series) => series[Math.floor(share * series.length)] ?? 0;
     const values = row.lane.series.map((series) => reading(at(series), row.unit)).join(" → ");
-    const what = row.lane.kind === "metric" ? `${metricOf(current()).title}: ` : "";
+    const what = row.lane.kind === "metric" ? `${stackedMetricOf(current()).title}: ` : "";
     const title = `${laneName(row.lane).join(" ")} at ${moment(time, step)}`;
     showTooltip(event, h("div", "faint", title), h("div", {}, what, h("b", {}, values)));
   }
@@ -191,16 +198,25 @@ function row(lane, unit) {
   label.title = `${name} ${detail}`;
   label.disabled = !isLive || lane.kind !== "metric";
   label.onclick = (event) => toggle(lane.pick, event);
-  const total = h(
-    "span",
-    "lane-total",
-    lane.totals.map((value) => (value > 0 || lane.kind === "metric" ? amount(value, unit) : "–")).join(" → "),
-  );
-  total.title =
-    (lane.kind === "heap" || lane.kind === "resident" ? "At most " : "") +
-    lane.totals.map((it) => exact(it, unit)).join(" → ");
+  const total = h("span", "lane-total");
   const canvas = h("canvas");
   const isNested = lane.pick[1] > 0 || lane.kind !== "metric";
   const element = h("div", `lane ${lane.kind} ${isNested ? "nested" : ""}`, label, total, canvas);
-  return { lane, unit, element, canvas };
+  return { lane, unit, element, total, canvas };
+}
+
+/** @param {Lane} lane */
+const keyOf = ({ kind, pick }) => [kind, ...pick].join();
+
+/**
+ * @param {Row} row
+ * @param {number[]} totals
+ * @param {boolean[]} sides Whether each recorded the metric.
+ */
+function showTotals({ lane, unit, total }, totals, sides) {
+  const isKnown = (/** @type {number} */ side) => (lane.kind === "metric" ? sides[side] : lane.totals[side] > 0);
+  const spell = (/** @type {typeof amount} */ format) =>
+    totals.map((value, side) => (isKnown(side) ? format(value, unit) : NOTHING)).join(" → ");
+  total.textContent = spell(amount);
+  total.title = (lane.kind === "heap" || lane.kind === "resident" ? "At most " : "") + spell(exact);
 }

@@ -30,7 +30,7 @@ export function callersScreen() {
       const id = await subjectOf(state);
       const rows = await ask(state, { view: "callers", id });
       const hint = `The part of the total of ${shortName(id)} that passes along this call`;
-      const figures = figureColumns("total", metricOf(state).unit, { heading: "Cost", hint });
+      const figures = figureColumns("total", metricOf(state), { heading: "Cost", hint });
       const name = {
         ...nameColumn(),
         draw: (/** @type {PanelRow} */ row) =>

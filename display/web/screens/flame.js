@@ -2,7 +2,7 @@
 
 /** @import {Part} from "erprof/types.js" */
 /** @import {State} from "erprof/state.js" */
-import { about, ask, isLive, metricOf } from "erprof/data/client.js";
+import { ask, isLive, showsChange, stackedMetricOf } from "erprof/data/client.js";
 import { button, fill, h, panel, segmented, spacer } from "erprof/dom.js";
 import { counted } from "erprof/format.js";
 import { go } from "erprof/state.js";
@@ -20,8 +20,9 @@ export function directionSwitch() {
   return segmented(directions, (inverted) => go({ inverted, zoom: [] }));
 }
 
-function swatches() {
-  return legend(about.isComparing).map(([colour, meaning]) => {
+/** @param {State} state */
+function swatches(state) {
+  return legend(showsChange(state)).map(([colour, meaning]) => {
     const swatch = h("span", "swatch", meaning);
     swatch.style.setProperty("--swatch", colour);
     return swatch;
@@ -35,7 +36,7 @@ function swatches() {
 export async function found(state) {
   const { count, total } = await ask(state, { view: "search", text: state.search });
   return [
-    h("span", "found", `${counted(count, "function")} found: `, inlineFigures(total, metricOf(state).unit)),
+    h("span", "found", `${counted(count, "function")} found: `, inlineFigures(total, stackedMetricOf(state))),
   ];
 }
 
@@ -52,15 +53,16 @@ export function flameScreen() {
   side.element.title = "Whose values give the widths";
   const reset = button("Zoom out", () => go({ zoom: [] }), "Esc");
   const status = h("span", "status");
-  const tools = [direction.element, about.isComparing && side.element, reset, spacer(), status];
+  const tools = [direction.element, side.element, reset, spacer(), status];
   return {
     element: panel("flame-panel", tools, flame.element),
     async update(state) {
       direction.show(state.inverted);
       side.show(state.before);
+      side.element.hidden = !showsChange(state);
       reset.disabled = state.zoom.length === 0;
       const [notes] = await Promise.all([
-        state.search && isLive ? found(state) : swatches(),
+        state.search && isLive ? found(state) : swatches(state),
         flame.update(state),
       ]);
       fill(status, ...notes);

@@ -95,12 +95,12 @@ export function functionsScreen() {
   return {
     element: panel("functions", [h("h2", {}, "Functions"), spacer(), status], table.element),
     async update(state) {
-      const [{ unit }, order] = [metricOf(state), orderOf(state)];
+      const [metric, order] = [metricOf(state), orderOf(state)];
       const list = await ask(state, { view: "functions", search: state.search, order, limit });
       const { rows, count } = list;
       const columns = [
-        ...figureColumns("own", unit, { order, sort }),
-        ...figureColumns("total", unit, { order, sort }),
+        ...figureColumns("own", metric, { order, sort }),
+        ...figureColumns("total", metric, { order, sort }),
         { ...nameColumn(), ...sorting(order, { group: "name", figure: "before", reversed: false }, sort) },
         OBJECT_COLUMN,
       ];

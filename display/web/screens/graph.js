@@ -1,7 +1,7 @@
 // The call graph, which the executable lays out as SVG.
 
 /** @import {Part} from "erprof/types.js" */
-import { about, ask, isLive, matches, namesOf } from "erprof/data/client.js";
+import { ask, isLive, matches, namesOf, showsChange } from "erprof/data/client.js";
 import { button, h, panel, segmented, spacer } from "erprof/dom.js";
 import { isDark } from "erprof/frame/theme.js";
 import { subjectOf } from "erprof/screens/functions.js";
@@ -73,7 +73,7 @@ export function graphScreen() {
         const { picture, legend } = svg
           ? parse(svg)
           : { picture: h("p", "notice", "There is nothing to draw."), legend: "" };
-        note.textContent = legend && (about.isComparing ? `Change in ${legend}` : legend);
+        note.textContent = legend && (showsChange(state) ? `Change in ${legend}` : legend);
         view.show(picture);
         shown = svg;
       }

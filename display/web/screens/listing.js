@@ -72,7 +72,6 @@ export function listingScreen(view) {
       const absent = (/** @type {Error} */ { message }) => ({ title: [], warnings: [], rows: [], message });
       const answer = await ask(state, { view, id }).catch(absent);
       const { rows } = answer;
-      const { unit } = metricOf(state);
       const isNew = rows !== table.rows;
       ranked = [...rows.keys()]
         .filter((index) => size(rows[index]) > 0)
@@ -86,8 +85,8 @@ export function listingScreen(view) {
       caution.hidden = answer.warnings.length === 0;
       file.title = answer.title.join("\n");
       const columns = [
-        ...figureColumns("own", unit),
-        ...figureColumns("total", unit),
+        ...figureColumns("own", metricOf(state)),
+        ...figureColumns("total", metricOf(state)),
         ...textColumns(view !== "source"),
       ];
       table.show(columns, rows, {

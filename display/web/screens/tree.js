@@ -2,7 +2,7 @@
 
 /** @import {TreeNode} from "erprof/types.js" */
 /** @import {State} from "erprof/state.js" */
-import { ask, isLive, matches, metricOf } from "erprof/data/client.js";
+import { ask, isLive, matches, stackedMetricOf } from "erprof/data/client.js";
 import { CallTree } from "erprof/data/tree.js";
 import { fill, h, panel, spacer } from "erprof/dom.js";
 import { directionSwitch, found } from "erprof/screens/flame.js";
@@ -68,17 +68,17 @@ export class TreeScreen {
     const rows = this.rowsOf(
       CallTree.of(await ask(state, { view: "tree", inverted, open, openFrom: OPEN_SHARE })),
     );
-    const { unit } = metricOf(state);
+    const metric = stackedMetricOf(state);
     const name = {
       key: "name",
       heading: inverted ? "Function, then its callers" : "Function, then what it calls",
       kind: "name",
       draw: (/** @type {Row} */ row) => this.name(row, state.search),
     };
-    const own = inverted ? [] : figureColumns("own", unit);
+    const own = inverted ? [] : figureColumns("own", metric);
     const cursor = rows.findIndex(({ path }) => path === this.cursor);
     const width = LEAST_WIDTH + INDENT * rows.reduce((most, { depth }) => Math.max(most, depth), 0);
-    this.table.show([...figureColumns("total", unit), ...own, name, OBJECT_COLUMN], rows, { cursor, width });
+    this.table.show([...figureColumns("total", metric), ...own, name, OBJECT_COLUMN], rows, { cursor, width });
     if (match)
       this.table.reveal(
         rows.findIndex(({ path }) => path === match),

@@ -1,10 +1,10 @@
 // The columns that tables of a profile share: figures, and the names of functions.
 
-/** @import {Costs, Figures, Order, Unit} from "erprof/types.js" */
+/** @import {Costs, Figures, Metric, Order, Unit} from "erprof/types.js" */
 /** @import {Column} from "erprof/widgets/table.js" */
 import { about, matches, namesOf, shortName } from "erprof/data/client.js";
 import { h } from "erprof/dom.js";
-import { amount, change, exact, percent, trend } from "erprof/format.js";
+import { amount, change, exact, NOTHING, percent, trend } from "erprof/format.js";
 
 export const GROUPS = {
   own: { heading: "Self", hint: "Exclusive: in the function's own code" },
@@ -33,7 +33,7 @@ export function drawPercent(cell, value) {
   return value > 0 && percent(value);
 }
 
-/** @type {Record<string, [Order["figure"], number, string][]>} */
+/** @type {Record<string, ["before" | "after" | "change", number, string][]>} */
 const PARTS = {
   single: [
     ["before", 0, ""],
@@ -50,16 +50,18 @@ const PARTS = {
  * A value and its share; or, in a comparison, both values and the change.
  * @template {Partial<Costs>} Row
  * @param {keyof Costs} group
- * @param {Unit} unit
+ * @param {Metric} metric
  * @param {{heading?: string, hint?: string, order?: Order, sort?: (order: Order) => void}} [options]
  * @returns {Column<Row>[]}
  */
 export function figureColumns(
   group,
-  unit,
+  { unit, sides },
   { heading = GROUPS[group].heading, hint = GROUPS[group].hint, order, sort } = {},
 ) {
-  return PARTS[about.isComparing ? "compared" : "single"].map(([figure, index, word]) => ({
+  const parts = PARTS[about.isComparing ? "compared" : "single"];
+  const isKnown = { before: sides[0], after: sides[1], change: sides.every(Boolean) };
+  return parts.slice(0, unit === "quotient" && !about.isComparing ? 1 : undefined).map(([figure, index, word]) => ({
     key: `${group}.${index}`,
     heading: word === "%" || word === "Change" ? word : `${heading} ${word}`.trim(),
     hint,
@@ -67,7 +69,7 @@ export function figureColumns(
     kind: word === "%" ? "number share" : "number",
     ...(order && sort && word !== "%" && sorting(order, { group, figure, reversed: false }, sort)),
     draw({ [group]: figures }, cell) {
-      if (!figures?.length) return "";
+      if (!figures?.length || !isKnown[figure]) return "";
       return word === "%"
         ? drawPercent(cell, figures[1])
         : drawAmount(cell, figures[index], unit, index === 4);
@@ -129,31 +131,28 @@ export const OBJECT_COLUMN = {
 /**
  * Figures as a line of text.
  * @param {Figures} figures
- * @param {Unit} unit
+ * @param {Metric} metric
  */
-export function inlineFigures([before, share, after, , delta], unit) {
-  const value = h("b", { title: exact(after ?? before, unit) }, amount(after ?? before, unit));
-  if (after === undefined) return h("span", "figures", value, " ", h("span", "faint", percent(share)));
-  return h(
-    "span",
-    "figures",
-    `${amount(before, unit)} → `,
-    value,
-    " ",
-    h("span", trend(delta), change(delta, unit)),
-  );
+export function inlineFigures([before, share, after, , delta], { unit, sides }) {
+  const last = after ?? before;
+  const value = sides.at(-1) ? h("b", { title: exact(last, unit) }, amount(last, unit)) : NOTHING;
+  const remark = about.isComparing
+    ? sides.every(Boolean) && h("span", trend(delta), change(delta, unit))
+    : unit !== "quotient" && h("span", "faint", percent(share));
+  const first = about.isComparing && `${sides[0] ? amount(before, unit) : NOTHING} → `;
+  return h("span", "figures", first, value, remark && " ", remark);
 }
 
 /**
  * The exclusive and inclusive figures, each after its heading.
  * @param {Costs} costs
- * @param {Unit} unit
+ * @param {Metric} metric
  * @param {(keyof Costs)[]} groups
  */
-export function costList(costs, unit, groups = ["own", "total"]) {
+export function costList(costs, metric, groups = ["own", "total"]) {
   const items = groups.flatMap((group) => [
     h("dt", { title: GROUPS[group].hint }, GROUPS[group].heading),
-    h("dd", group, inlineFigures(costs[group], unit)),
+    h("dd", group, inlineFigures(costs[group], metric)),
   ]);
   return h("dl", "costs", ...items);
 }

@@ -2,7 +2,7 @@
 
 /** @import {State} from "erprof/state.js" */
 /** @import {Frame} from "erprof/widgets/flame-layout.js" */
-import { about, ask, matches, metricOf, namesOf, shortName } from "erprof/data/client.js";
+import { ask, matches, namesOf, shortName, showsChange, stackedMetricOf } from "erprof/data/client.js";
 import { CallTree } from "erprof/data/tree.js";
 import { blankContext, h } from "erprof/dom.js";
 import { current, go } from "erprof/state.js";
@@ -19,6 +19,9 @@ const REST_NAME = "Smaller calls";
 export class Flame {
   tree = new CallTree([]);
   focus = 0;
+  showsChange = false;
+  /** Which of a node's figures gives its width. */
+  figure = 0;
   /** @type {Frame[][]} */
   levels = [];
   /** @type {number[]} The path of the frame that the arrow keys move. */
@@ -43,13 +46,16 @@ export class Flame {
     const before = this.tree.nodes.length > 0 ? this.tree.path(this.focus).join() : "";
     this.tree = CallTree.of(await ask(state, { view: "flame", inverted: state.inverted, focus: state.zoom }));
     this.focus = this.tree.find(state.zoom);
+    this.showsChange = showsChange(state);
+    const isAfter = stackedMetricOf(state).sides[1] && !(this.showsChange && state.before);
+    this.figure = isAfter ? 2 : 0;
     this.arrange();
     if (this.tree.path(this.focus).join() !== before) this.reveal(this.tree.path(this.focus).length, 0.5);
   }
 
   /** @param {number} node */
   size(node) {
-    return this.tree.nodes[node].total[about.isComparing && !current().before ? 2 : 0];
+    return this.tree.nodes[node].total[this.figure];
   }
 
   arrange() {
@@ -79,13 +85,13 @@ export class Flame {
     const { nodes } = this.tree;
     /** @type {Map<number, string>} */
     const known = new Map();
-    const changes = about.isComparing
+    const changes = this.showsChange
       ? this.levels.flat().map(({ node }) => Math.abs(nodes[node].total[4]))
       : [];
     const largest = changes.reduce((most, change) => Math.max(most, change), Number.MIN_VALUE);
     /** @type {(node: number, id: number) => string} */
     return (node, id) => {
-      if (about.isComparing) return colourOfChange(nodes[node].total, largest);
+      if (this.showsChange) return colourOfChange(nodes[node].total, largest);
       const colour = known.get(id) ?? colourOf(id);
       known.set(id, colour);
       return colour;
@@ -123,7 +129,7 @@ export class Flame {
       const room = Math.floor((drawn - 1.5 * PADDING) / letter);
       if (room < LEAST_LETTERS) continue;
       context.globalAlpha = isLit ? 1 : 0.55;
-      context.fillStyle = isLit && !about.isComparing ? INK : color;
+      context.fillStyle = isLit && !this.showsChange ? INK : color;
       context.fillText(id === null ? "…" : fit(shortName(id), room), left + PADDING, y + LEVEL_HEIGHT / 2);
     }
   }
@@ -149,7 +155,7 @@ export class Flame {
       place,
       h("div", "symbol", name),
       h("div", "faint", [object, file].filter(Boolean).join(" · ")),
-      costList(node, metricOf(current()).unit, hasOwn ? ["own", "total"] : ["total"]),
+      costList(node, stackedMetricOf(current()), hasOwn ? ["own", "total"] : ["total"]),
     );
   }
 

@@ -93,6 +93,7 @@ fn a_failed_export_leaves_the_old_file() {
         assert_eq!(scratch.run(&format!("display export -o out {arguments}")).status, 2, "{arguments}");
     }
     assert_eq!(scratch.ok("cat out").stdout, "old\n");
+    scratch.ok("! display export -f firefox -o new a.er && test ! -e new");
 }
 
 #[test]
@@ -294,4 +295,18 @@ fn a_flame_graph_zooms_and_searches_in_a_browser() {
     let shown: Vec<_> = page.lines().filter(|line| line.contains(r#"display="inline""#)).collect();
     assert!(shown.len() == 4 && shown.iter().all(|frame| frame.contains(r#"x="10""#)), "{page}");
     assert!(page.contains(">REC: 35.00%<"), "{page}");
+}
+
+#[test]
+fn metrics_keep_their_titles_through_pprofs_format() {
+    let scratch = Scratch::new();
+    scratch.ok("echo text >in; collect app --wall -H on -i on -s on -O a.er cat in missing || true");
+    scratch.ok("display export -f pprof -o a.pb.gz a.er");
+    let titles = |input: &str| {
+        let fields =
+            format!("display text -printmode csv -overview {input} | grep ^Metrics | cut -d, -f2 | sort");
+        scratch.ok(&fields).stdout
+    };
+    assert!(titles("a.er").contains("Wall Time") && titles("a.er").contains("Read Bytes"));
+    assert_eq!(titles("a.pb.gz"), titles("a.er"));
 }

@@ -5,22 +5,9 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::support::{installed, is_root};
+use crate::support::installed;
 
-/// All but the first three keep the browser off the network.
-const FLAGS: [&str; 10] = [
-    "--headless",
-    "--remote-debugging-pipe",
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--no-proxy-server",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-];
-
+const LAUNCHER: &str = include_str!("chromium.sh");
 /// Functions that the tests call in the page.
 const HELPERS: &str = include_str!("helpers.js");
 
@@ -45,9 +32,7 @@ impl Browser {
         installed(&["chromium"]).then_some(())?;
         let profile = tempfile::tempdir().unwrap();
         let mut command = Command::new("bash");
-        command.args(["-c", r#"exec chromium "$@" 3<&0 4>&1 </dev/null &>/dev/null"#, "-"]).args(FLAGS);
-        command.arg(format!("--user-data-dir={}", profile.path().display()));
-        command.args(is_root().then_some("--no-sandbox")).env("HOME", profile.path());
+        command.args(["-c", LAUNCHER, "-"]).arg(profile.path());
         let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let replies = BufReader::new(process.stdout.take().unwrap());
         let (errors, requests) = Default::default();

@@ -1,7 +1,9 @@
 //! Real recordings, and inputs that lack times, binaries or metrics.
 
+use erprof_format::{EventKind, Unit};
+
 use super::*;
-use crate::display::synthetic::pair;
+use crate::display::synthetic::{MAIN_CALLS_REC, MAIN_CALLS_SPIN, REC, Recorder, SHOP, SPIN, folder, pair};
 use crate::heap::mono;
 use crate::support::installed;
 
@@ -27,6 +29,29 @@ fn the_picker_offers_every_metric_of_a_traced_run() {
         browser.tab("Source");
         assert!(browser.text(".listing .rows").contains("malloc("));
     }
+}
+
+#[test]
+fn tables_show_a_quotient_and_graphs_its_divisor() {
+    let scratch = folder();
+    let mut recorder = Recorder::new(&scratch, "a.er", SHOP);
+    for (name, counts) in [("cycles", [3000, 1000]), ("insts", [1500, 2500])] {
+        let stream = recorder.writer.stream(EventKind::Counter { name: name.into(), unit: Unit::Count });
+        recorder.event(stream, 0, &[MAIN_CALLS_SPIN, SPIN], [counts[0], 0, 0, 0]);
+        recorder.event(stream, 0, &[MAIN_CALLS_REC, REC], [counts[1], 0, 0, 0]);
+    }
+    recorder.finish();
+    in_both(&scratch, "a.er", |browser| {
+        browser.choose("#metric", "IPC");
+        assert_eq!(browser.text(".tile[aria-pressed=true] .value"), "1.000");
+        assert_eq!(browser.text(".stand-in"), "Graphs, trees and lanes show cycles");
+        assert_eq!(describe_frame(browser, 2, 0.1), ["spin", "3,000 75.0%"]);
+        assert_functions(browser, &scratch, "IPC", "a.er");
+        browser.click(".functions .symbol", "rec");
+        assert_eq!(browser.text(".selection dd.own"), "2.500");
+        browser.tab("Callers and callees");
+        assert_eq!(browser.rows(".callers")[0]["total.0"], "2.500");
+    });
 }
 
 #[test]
@@ -57,6 +82,11 @@ fn other_tools_profiles_need_neither_times_nor_binaries() {
     });
     in_both(&scratch, "a.er a.folded", |browser| {
         assert_eq!(browser.text(".tile"), "Total CPU Timenot recordedfrom 2.00 s");
+        let row = &browser.rows(".hottest")[0];
+        assert_eq!([&row["own.0"], &row["own.2"], &row["own.4"]], ["650 ms", "", ""]);
+        assert_eq!(describe_frame(browser, 1, 0.1), ["main", "1.30 s → –"]);
+        browser.tab("Call graph");
+        assert!(!browser.text(".graph").contains(['-', '−']));
     });
 }
 

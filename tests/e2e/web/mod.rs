@@ -60,11 +60,11 @@ fn unpacked(scratch: &Scratch) -> String {
     scratch.ok(r#"grep -oP '(?<=id="report">)[^<]*' report.html | base64 -d | gunzip"#).stdout
 }
 
-/// Runs a check on the served page, and again on the report.
+/// Runs a check on the served page, and again on the report. Made-up inputs must be trusted for their source.
 fn in_both(scratch: &Scratch, inputs: &str, check: impl Fn(&mut Browser)) {
     let Some(mut browser) = Browser::start() else { return };
     let gui = Gui::start(scratch, inputs);
-    for url in [&gui.url, &report(scratch, inputs)] {
+    for url in [&gui.url, &report(scratch, &format!("--trust-inputs {inputs}"))] {
         browser.visit(url);
         check(&mut browser);
     }

@@ -176,6 +176,30 @@ fn a_report_holds_no_file_that_is_not_source_and_lists_those_that_are() {
 }
 
 #[test]
+fn a_report_of_anothers_profile_holds_only_the_source_that_came_with_it_or_that_the_user_built() {
+    let scratch = Scratch::new();
+    scratch.write("a.c", "#include <stdlib.h>\nint main() { return !malloc(9); } // PRIVATE\n");
+    let holds_source = |arguments: &str| {
+        let said = scratch.ok(&format!("display html {arguments}")).stderr;
+        let holds = unpacked(&scratch).contains("PRIVATE");
+        assert_eq!(said.contains("--trust-inputs takes them"), !holds, "{arguments}: {said}");
+        holds
+    };
+    scratch.ok("cc -g a.c && collect app -p off -H on -O own.er ./a.out
+        sleep 2.1; cp -a own.er copy.er; display export -f pprof -o a.pb.gz own.er");
+    assert!(holds_source("copy.er") && holds_source("a.pb.gz"));
+    // A binary that came after the recording may have come with it.
+    scratch.ok("cp -a a.out b.out; mv b.out a.out");
+    assert!(!holds_source("copy.er") && !holds_source("a.pb.gz") && !holds_source("--sum own.er copy.er"));
+    assert!(holds_source("own.er") && holds_source("--trust-inputs copy.er"));
+    let archived = "copy.er/archive/sources$PWD";
+    scratch.ok(&format!("mkdir -p {archived}; ln -s $PWD/a.c {archived}"));
+    assert!(!holds_source("copy.er"));
+    scratch.ok(&format!("cp --remove-destination a.c {archived}"));
+    assert!(holds_source("copy.er"));
+}
+
+#[test]
 fn a_report_that_is_cut_short_says_so() {
     let (scratch, Some(mut browser)) = (pair(), Browser::start()) else { return };
     let url = report(&scratch, "a.er");

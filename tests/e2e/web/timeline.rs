@@ -22,6 +22,7 @@ fn a_dragged_range_filters_every_view() {
 
     assert_eq!(printed("-functions")[0]["e.totalcpu"], 1.05);
     assert_eq!(browser.text(".tile .value"), "1.05 s");
+    assert_eq!(browser.texts(".lane.metric .lane-total"), ["1.05 s", "790 ms", "260 ms"]);
     assert_eq!(describe_frame(&mut browser, 1, 0.1), ["main", "790 ms 75.2%"]);
     assert_functions(&mut browser, &scratch, "totalcpu", &filter);
     browser.click(".functions .symbol", "spin");
@@ -102,4 +103,9 @@ fn lanes_show_cpu_memory_pauses_and_sample_points() {
             "Sample point “lap” at 1.000 s"
         );
     });
+    let (Some(mut browser), gui) = (Browser::start(), Gui::start(&scratch, "a.er")) else { return };
+    for (range, peak) in [("0-500000000", "1.00 MiB"), ("1500000000-2500000000", "3.00 MiB")] {
+        browser.visit(&format!("{}#range={range}", gui.url));
+        assert_eq!(browser.text(".lane.heap .lane-total"), peak);
+    }
 }
