@@ -84,13 +84,20 @@ impl Recording {
             event_store,
             ..Self::default()
         };
-        'log: for chunk in chunk::spans(&log, log.length()).map_while(|span| span.read(&log)) {
+        let mut understood = 0;
+        let read = |span: Span| Some((span.read(&log)?, span.end()));
+        'log: for (chunk, end) in chunk::spans(&log, log.length()).map_while(read) {
             let mut bytes = &chunk[..];
             while !bytes.is_empty() {
                 if codec::decode(&mut bytes).and_then(|record| recording.apply(record)).is_none() {
                     break 'log;
                 }
             }
+            understood = end;
+        }
+        // Nothing cuts a log in memory, but the writer takes records of any size.
+        if matches!(log, Medium::Memory(_)) && understood < log.length() {
+            return Err(Error::Damaged(log_path.to_owned(), "a text in it is too long"));
         }
         if recording.stacks.is_empty() {
             return Err(Error::Damaged(log_path.to_owned(), "its header is unreadable"));

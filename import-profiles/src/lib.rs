@@ -16,6 +16,7 @@ mod remote;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::Read;
+use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
@@ -27,6 +28,9 @@ pub use measure::Measure;
 pub use names::start_of;
 pub use profile::{Function, Kind, Level, Mapping, Place, Profile, Sample, Thread};
 pub use remote::Remote;
+
+/// From this size on a file is mapped, since copying it would take as long as decoding it.
+const MAPPED_BYTES: u64 = 1 << 20;
 
 /// What `pprof --raw` writes.
 pub mod dump {
@@ -69,12 +73,15 @@ impl Options {
     }
 }
 
+/// The contents of a file, in memory or mapped.
+pub type Bytes = Box<dyn Deref<Target = [u8]> + Send + Sync>;
+
 /// A profile, with the binaries that its addresses lie in.
 pub struct Import {
     /// What the user called it.
     pub path: PathBuf,
     /// The file, decompressed.
-    pub bytes: Vec<u8>,
+    pub bytes: Bytes,
     /// What it holds.
     pub profile: Profile,
     located: Located,
@@ -86,7 +93,7 @@ impl Import {
         let read = || {
             let file = File::open(path)?;
             let metadata = file.metadata()?;
-            let bytes = inflate(read_all(file, metadata.len())?)?;
+            let bytes = inflate(contents(file, metadata.len())?)?;
             let origin = Origin { folder: path.parent(), written: metadata.modified().ok() };
             Self::new(path, decode(&bytes)?, bytes, Some(origin), options)
         };
@@ -102,14 +109,14 @@ impl Import {
         }
         profile.measures.push(Measure::new("samples", erprof_format::Unit::Count));
         profile.set_mappings(formats::maps::decode(map.lines()));
-        Self::new("addresses".as_ref(), profile, Vec::new(), Some(Origin::default()), options)
+        Self::new("addresses".as_ref(), profile, Box::new(Vec::new()), Some(Origin::default()), options)
     }
 
     /// Without an origin on this machine, no binary is sought.
     fn new(
         path: &Path,
         mut profile: Profile,
-        bytes: Vec<u8>,
+        bytes: Bytes,
         origin: Option<Origin>,
         options: &Options,
     ) -> Result<Self> {
@@ -127,6 +134,13 @@ impl Import {
             profile.start_unix_ns = written_ns.saturating_sub(profile.duration_ns);
         }
         Ok(Self { path: path.to_owned(), bytes, profile, located })
+    }
+}
+
+fn contents(file: File, length: u64) -> Result<Bytes> {
+    match (MAPPED_BYTES..=MAX_BYTES).contains(&length).then(|| erprof_unwind::elf::map(&file)).flatten() {
+        Some(mapped) => Ok(Box::new(mapped)),
+        None => Ok(Box::new(read_all(file, length)?)),
     }
 }
 

@@ -61,7 +61,8 @@ impl Measure {
         Self { quantum: (quantum > 1.).then_some(quantum), ..self }
     }
 
-    pub(crate) fn title(&self) -> &str {
+    /// As headings spell it.
+    pub fn title(&self) -> &str {
         COUNTERPARTS.iter().find(|known| known.metric == self.name).map_or(&self.name, |known| known.title)
     }
 }

@@ -5,9 +5,8 @@ use std::io::Write;
 use anyhow::Result;
 use erprof_format::{Identity, Unit};
 use erprof_import_profiles::proto::{self, Label, Line, Location, Mapping, Sample, ValueType};
-use flate2::Compression;
-use flate2::write::GzEncoder;
 use prost::Message;
+use sirocco::deflate::Level;
 
 use super::places::{Place, Places};
 use super::timeline::{Moment, Timeline, duration};
@@ -58,9 +57,10 @@ pub fn write(subject: &Subject, out: &mut impl Write) -> Result<()> {
         sample: builder.samples(&timeline.moments, &metrics),
         ..proto::Profile::default()
     };
-    let mut encoder = GzEncoder::new(out, Compression::new(2));
-    encoder.write_all(&builder.finish(subject, profile).encode_to_vec())?;
-    Ok(encoder.try_finish()?)
+    let message = builder.finish(subject, profile);
+    out.write_all(&sirocco::compress(sirocco::Format::Gzip, Level::new(2), &message.encode_to_vec()))?;
+    crate::abandon((message, places));
+    Ok(())
 }
 
 /// The mean CPU time of a sample. Other metrics count every occurrence.

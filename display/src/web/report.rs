@@ -7,9 +7,8 @@ use std::path::Path;
 use std::sync::Mutex;
 
 use anyhow::{Context, Result, ensure};
-use flate2::Compression;
-use flate2::write::GzEncoder;
 use serde::Serialize;
+use sirocco::deflate::Level;
 
 use super::about::MetricName;
 use super::app::{Answer, App, Glossary, Outcome, ask};
@@ -175,9 +174,7 @@ fn pack(app: &mut App, sources: Option<SharedSources>) -> Result<Vec<u8>> {
     answers.add_heap(app);
     answers.add("about".into(), Ok(Answer::About(about)));
     let report = Report { outcomes: answers.outcomes, glossary: app.glossary(answers.functions) };
-    let mut packed = GzEncoder::new(Vec::new(), Compression::default());
-    packed.write_all(&serde_json::to_vec(&report)?)?;
-    Ok(packed.finish()?)
+    Ok(sirocco::compress(sirocco::Format::Gzip, Level::DEFAULT, &serde_json::to_vec(&report)?))
 }
 
 /// Fails if writing to `path` would lose anything but an earlier report.

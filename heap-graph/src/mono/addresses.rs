@@ -4,6 +4,8 @@ use rustc_hash::FxHashMap;
 
 use crate::graph::{NONE, ObjectId};
 
+const PAGE_GRANULES: usize = 16;
+
 /// 64 consecutive addresses.
 #[derive(Clone, Copy, Default)]
 struct Granule {
@@ -18,8 +20,13 @@ impl Granule {
     }
 }
 
-fn granule_of(address: u64) -> u64 {
-    address / 64
+pub fn page_of(address: u64) -> u64 {
+    address / 64 / PAGE_GRANULES as u64
+}
+
+/// The position of an address's granule in its page.
+fn granule_of(address: u64) -> usize {
+    (address / 64) as usize % PAGE_GRANULES
 }
 
 fn bit(address: u64) -> u64 {
@@ -29,33 +36,41 @@ fn bit(address: u64) -> u64 {
 /// Addresses come in dense runs, and are sought near one another. So a bit for each address takes less room
 /// than a hash table of them, and misses the cache far less often.
 pub struct AddressIndex {
-    granules: FxHashMap<u64, Granule>,
+    /// Where each page begins in `granules`.
+    pages: FxHashMap<u64, usize>,
+    granules: Vec<Granule>,
     objects: Vec<ObjectId>,
 }
 
 impl AddressIndex {
     pub fn new(addresses: &[u64]) -> Self {
-        let runs = || addresses.chunk_by(|&a, &b| granule_of(a) == granule_of(b));
-        let mut granules: FxHashMap<u64, Granule> = FxHashMap::default();
+        let runs = || addresses.chunk_by(|&a, &b| page_of(a) == page_of(b));
+        let (mut pages, mut granules) = (FxHashMap::default(), Vec::<Granule>::new());
         for run in runs() {
-            let present = run.iter().fold(0, |bits, &address| bits | bit(address));
-            granules.entry(granule_of(run[0])).or_default().present |= present;
+            let page = *pages.entry(page_of(run[0])).or_insert_with(|| {
+                granules.extend([Granule::default(); PAGE_GRANULES]);
+                granules.len() - PAGE_GRANULES
+            });
+            run.iter().for_each(|&address| granules[page + granule_of(address)].present |= bit(address));
         }
-        let (mut objects, mut used, mut next) = (vec![NONE; addresses.len() + 1], 1, 0..);
+        let mut used = 0;
+        for granule in &mut granules {
+            granule.first = used;
+            used += granule.present.count_ones();
+        }
+        let (mut objects, mut next) = (vec![NONE; used as usize], 0..);
         for run in runs() {
-            let granule = granules.entry(granule_of(run[0])).or_default();
-            if granule.first == 0 {
-                granule.first = used;
-                used += granule.present.count_ones();
+            let page = &granules[pages[&page_of(run[0])]..];
+            for (&address, object) in run.iter().zip(&mut next) {
+                objects[page[granule_of(address)].slot(address)] = object;
             }
-            run.iter().zip(&mut next).for_each(|(&address, object)| objects[granule.slot(address)] = object);
         }
-        Self { granules, objects }
+        Self { pages, granules, objects }
     }
 
     #[inline]
     pub fn find(&self, address: u64) -> Option<ObjectId> {
-        let granule = self.granules.get(&granule_of(address))?;
+        let granule = self.granules[self.pages.get(&page_of(address))? + granule_of(address)];
         (granule.present & bit(address) != 0).then(|| self.objects[granule.slot(address)])
     }
 }
@@ -68,10 +83,10 @@ mod tests {
 
     proptest! {
         #[test]
-        fn finds_what_a_search_finds(addresses in prop::collection::vec(0..300_u64, 0..200), base: u64) {
+        fn finds_what_a_search_finds(addresses in prop::collection::vec(0..3000_u64, 0..200), base: u64) {
             let addresses: Vec<_> = addresses.iter().map(|address| address.wrapping_add(base)).collect();
             let index = AddressIndex::new(&addresses);
-            for address in (0..300_u64).map(|address| address.wrapping_add(base)) {
+            for address in (0..3000_u64).map(|address| address.wrapping_add(base)) {
                 let position = addresses.iter().rposition(|&own| own == address);
                 prop_assert_eq!(index.find(address), position.map(|position| position as ObjectId));
             }

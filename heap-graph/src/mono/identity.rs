@@ -9,10 +9,10 @@ use std::collections::binary_heap::PeekMut;
 
 use anyhow::Result;
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Mono;
-use super::addresses::AddressIndex;
+use super::addresses::{AddressIndex, page_of};
 use super::events::Visitor;
 use super::survey::Period;
 use crate::graph::NONE;
@@ -90,12 +90,15 @@ impl<S: FnMut(&[u64]) -> StackId> Visitor for ChangeReader<'_, S> {
 struct Occupants {
     earlier: AddressIndex,
     changed: FxHashMap<u64, Past>,
+    /// The pages of the `changed`. They are few enough to stay in the cache.
+    pages: FxHashSet<u64>,
 }
 
 impl Occupants {
     fn at(&self, address: u64) -> Past {
         let unchanged = || Past { earlier: self.earlier.find(address).unwrap_or(NONE), ..NO_PAST };
-        self.changed.get(&address).copied().unwrap_or_else(unchanged)
+        let changed = self.pages.contains(&page_of(address)).then(|| self.changed.get(&address));
+        changed.flatten().copied().unwrap_or_else(unchanged)
     }
 
     fn put(&mut self, address: u64, past: Past) {
@@ -103,7 +106,23 @@ impl Occupants {
             self.changed.remove(&address);
         } else {
             self.changed.insert(address, past);
+            self.pages.insert(page_of(address));
         }
+    }
+
+    /// Maps the past of each object of the later snapshot to a number.
+    fn trace(&self, earlier: &Objects, later: &Objects, map: impl Fn(Past) -> u32 + Sync) -> Vec<u32> {
+        // Without allocations in the log, only class and size tell an object from one that died in its place.
+        let could_be = |old: usize, new: usize| {
+            let has_moved = earlier.keys[old] != later.keys[new];
+            earlier.classes[old] == later.classes[new]
+                && (has_moved || earlier.sizes[old] == later.sizes[new])
+        };
+        let past_of = |(object, &address): (usize, &u64)| match self.at(address) {
+            past if past.earlier == NONE || could_be(past.earlier as usize, object) => map(past),
+            past => map(Past { earlier: NONE, ..past }),
+        };
+        later.keys.par_iter().enumerate().map(past_of).collect()
     }
 }
 
@@ -116,9 +135,9 @@ impl Mono {
         mut apply: impl FnMut(u64, Change),
     ) -> Result<()> {
         // Each buffer by the time of its next change. It is read when its turn first comes.
-        let waiting = self.survey.contents.iter().enumerate();
+        let waiting = self.survey.buffers.iter().enumerate();
         let mut turns: BinaryHeap<_> = waiting
-            .filter_map(|(buffer, contents)| {
+            .filter_map(|(buffer, (_, contents))| {
                 Some(Reverse((contents.changes.first_if_in(period)?, buffer, None)))
             })
             .collect();
@@ -127,7 +146,7 @@ impl Mono {
             let Reverse((due, buffer, position)) = &mut *turn;
             if position.is_none() {
                 let mut reader = ChangeReader { period, name_stack: &mut name_stack, changes: Vec::new() };
-                self.log.visit(&self.log.buffers[*buffer], &mut scratch, &mut reader)?;
+                self.log.visit(&self.survey.buffers[*buffer].0, &mut scratch, &mut reader)?;
                 read.push(reader.changes.into_iter().peekable());
             }
             let position = *position.get_or_insert(read.len() - 1);
@@ -146,21 +165,20 @@ impl Mono {
         Ok(())
     }
 
-    /// Works out the past of each object of a snapshot, and maps it to a number.
-    fn trace(
+    /// Works out the past of whatever is at each address by the end of a snapshot.
+    fn occupants(
         &self,
         snapshot: usize,
-        [earlier, later]: [&Objects; 2],
-        earlier_addresses: AddressIndex,
+        earlier: &Objects,
         name_stack: impl FnMut(&[u64]) -> StackId,
-        map: impl Fn(Past) -> u32 + Sync,
-    ) -> Result<Vec<u32>> {
+    ) -> Result<Occupants> {
         let end_of = |snapshot: usize| *self.survey.shots[snapshot].period.end();
         let period =
             snapshot.checked_sub(1).map_or(0, |before| end_of(before).saturating_add(1))..=end_of(snapshot);
         let collections = &self.survey.collections;
         let next_collection = collections.get(collections.partition_point(|time| time < period.start()));
-        let mut occupants = Occupants { earlier: earlier_addresses, changed: FxHashMap::default() };
+        let (changed, pages) = Default::default();
+        let mut occupants = Occupants { earlier: AddressIndex::new(&earlier.keys), changed, pages };
         self.replay(&period, name_stack, |time, change| match change {
             Change::Move { from, to } => {
                 let past = occupants.at(from);
@@ -174,17 +192,7 @@ impl Mono {
             }
             Change::Birth { address, stack } => occupants.put(address, Past { stack, ..NO_PAST }),
         })?;
-        // Without allocations in the log, only class and size tell an object from one that died in its place.
-        let could_be = |old: usize, new: usize| {
-            let has_moved = earlier.keys[old] != later.keys[new];
-            earlier.classes[old] == later.classes[new]
-                && (has_moved || earlier.sizes[old] == later.sizes[new])
-        };
-        let past_of = |(object, &address): (usize, &u64)| match occupants.at(address) {
-            past if past.earlier == NONE || could_be(past.earlier as usize, object) => map(past),
-            past => map(Past { earlier: NONE, ..past }),
-        };
-        Ok(later.keys.par_iter().enumerate().map(past_of).collect())
+        Ok(occupants)
     }
 
     /// Hands a value of each object on from snapshot to snapshot, from before `first` until `last`.
@@ -192,17 +200,17 @@ impl Mono {
         &self,
         (first, before): (usize, &Objects),
         (last, objects): (usize, &Objects),
-        mut name_stack: impl FnMut(&[u64]) -> StackId,
+        mut name_stack: impl FnMut(&[u64]) -> StackId + Send,
         value: impl Fn(Past, Option<&[u32]>) -> u32 + Sync,
     ) -> Result<Vec<u32>> {
         let (mut between, mut values): (Option<Objects>, Option<Vec<u32>>) = (None, None);
         for snapshot in first..=last {
             let earlier = between.as_ref().unwrap_or(before);
             let read_next = || (snapshot < last).then(|| self.read_objects(snapshot)).transpose();
-            let (next, addresses) = rayon::join(read_next, || AddressIndex::new(&earlier.keys));
+            let (next, occupants) =
+                rayon::join(read_next, || self.occupants(snapshot, earlier, &mut name_stack));
             let (next, handed_on) = (next?, |past| value(past, values.as_deref()));
-            let pair = [earlier, next.as_ref().unwrap_or(objects)];
-            values = Some(self.trace(snapshot, pair, addresses, &mut name_stack, handed_on)?);
+            values = Some(occupants?.trace(earlier, next.as_ref().unwrap_or(objects), handed_on));
             between = next;
         }
         Ok(values.unwrap_or_default())

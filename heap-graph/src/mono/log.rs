@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::events::{self, Visitor};
 
@@ -17,16 +17,21 @@ const BUFFER_HEADER_BYTES: u64 = 48;
 
 /// Where a log is kept. It is read piece by piece, since it may be far larger than a snapshot.
 pub trait Storage: Send + Sync {
-    /// How many bytes there are.
-    fn length(&self) -> io::Result<u64>;
+    /// How many of the first `most` bytes there are. Only those may then be read.
+    fn length_up_to(&self, most: u64) -> io::Result<u64>;
 
     /// Fills `into` with the bytes at `offset`.
     fn fill(&self, into: &mut [u8], offset: u64) -> io::Result<()>;
+
+    /// Whether it was found to end too early.
+    fn is_cut(&self) -> bool {
+        false
+    }
 }
 
 impl Storage for File {
-    fn length(&self) -> io::Result<u64> {
-        Ok(self.metadata()?.len())
+    fn length_up_to(&self, most: u64) -> io::Result<u64> {
+        Ok(most.min(self.metadata()?.len()))
     }
 
     fn fill(&self, into: &mut [u8], offset: u64) -> io::Result<()> {
@@ -35,8 +40,8 @@ impl Storage for File {
 }
 
 impl Storage for Vec<u8> {
-    fn length(&self) -> io::Result<u64> {
-        Ok(self.len() as u64)
+    fn length_up_to(&self, most: u64) -> io::Result<u64> {
+        Ok(most.min(self.len() as u64))
     }
 
     fn fill(&self, into: &mut [u8], offset: u64) -> io::Result<()> {
@@ -91,7 +96,13 @@ pub struct Log {
     /// When it began, by the clock of the events.
     pub start_time: u64,
     pub pid: u32,
-    pub buffers: Vec<Buffer>,
+    first_buffer: u64,
+}
+
+/// The buffers of a log, in the order of its file.
+pub struct Buffers<'a> {
+    storage: &'a dyn Storage,
+    offset: u64,
     pub fault: Option<Fault>,
 }
 
@@ -102,53 +113,25 @@ fn array<const N: usize>(bytes: &[u8], at: usize) -> [u8; N] {
 impl Log {
     pub fn open(storage: Box<dyn Storage>) -> Result<Self> {
         const CUT: &str = "it is truncated within its header";
-        let length = storage.length()?;
-        let mut header = vec![0; length.min(FIXED_HEADER_BYTES as u64) as usize];
+        let mut header = vec![0; storage.length_up_to(FIXED_HEADER_BYTES as u64)? as usize];
         storage.fill(&mut header, 0)?;
         check_version(&header)?;
         ensure!(header.len() == FIXED_HEADER_BYTES, CUT);
         let mut offset = FIXED_HEADER_BYTES as u64;
         for _text in ["arguments", "architecture", "system"] {
             let mut size = [0; 4];
-            storage.fill(&mut size, offset).ok().context(CUT)?;
+            ensure!(storage.length_up_to(offset + 4)? == offset + 4, CUT);
+            storage.fill(&mut size, offset)?;
             offset += 4 + u64::from(u32::from_le_bytes(size));
         }
-        ensure!(offset <= length, CUT);
+        ensure!(storage.length_up_to(offset)? == offset, CUT);
         let (start_time, pid) =
             (u64::from_le_bytes(array(&header, 16)), u32::from_le_bytes(array(&header, 32)));
-        let mut log = Self { storage, start_time, pid, buffers: Vec::new(), fault: None };
-        log.fault = log.find_buffers(offset, length)?;
-        Ok(log)
+        Ok(Self { storage, start_time, pid, first_buffer: offset })
     }
 
-    fn find_buffers(&mut self, mut offset: u64, end: u64) -> io::Result<Option<Fault>> {
-        let mut header = [0; BUFFER_HEADER_BYTES as usize];
-        while offset < end {
-            if end - offset < BUFFER_HEADER_BYTES {
-                return Ok(Some(Fault::Truncated));
-            }
-            self.storage.fill(&mut header, offset)?;
-            if !header.starts_with(&BUFFER_MAGIC) {
-                return Ok(Some(Fault::DamagedAt(offset)));
-            }
-            let length = u32::from_le_bytes(array(&header, 4));
-            let [time_base, pointer_base, object_base, thread, method_base] =
-                [8, 16, 24, 32, 40].map(|at| u64::from_le_bytes(array(&header, at)));
-            offset += BUFFER_HEADER_BYTES;
-            // The last buffer may hold the end of a snapshot before its own.
-            let present = u64::from(length).min(end - offset) as u32;
-            self.buffers.push(Buffer {
-                offset,
-                length: present,
-                time_base,
-                pointer_base,
-                object_base,
-                thread,
-                method_base,
-            });
-            offset += u64::from(length);
-        }
-        Ok((offset > end).then_some(Fault::Truncated))
+    pub fn buffers(&self) -> Buffers<'_> {
+        Buffers { storage: &*self.storage, offset: self.first_buffer, fault: None }
     }
 
     /// Shows a visitor the events of a buffer. If one cannot be understood, gives the time of the one before.
@@ -162,5 +145,43 @@ impl Log {
         scratch.resize(scratch.len().max(length), 0);
         self.storage.fill(&mut scratch[..length], buffer.offset)?;
         Ok(events::decode(buffer, &scratch[..length], visitor).err())
+    }
+}
+
+impl Buffers<'_> {
+    /// How many of the next `wanted` bytes there are.
+    fn present(&self, wanted: u64) -> io::Result<u64> {
+        Ok(self.storage.length_up_to(self.offset + wanted)?.saturating_sub(self.offset))
+    }
+
+    fn read(&mut self) -> io::Result<Option<Buffer>> {
+        let present = self.present(BUFFER_HEADER_BYTES)?;
+        if present < BUFFER_HEADER_BYTES {
+            self.fault = (present > 0 || self.storage.is_cut()).then_some(Fault::Truncated);
+            return Ok(None);
+        }
+        let mut header = [0; BUFFER_HEADER_BYTES as usize];
+        self.storage.fill(&mut header, self.offset)?;
+        if !header.starts_with(&BUFFER_MAGIC) {
+            self.fault = Some(Fault::DamagedAt(self.offset));
+            return Ok(None);
+        }
+        self.offset += BUFFER_HEADER_BYTES;
+        let (offset, declared) = (self.offset, u32::from_le_bytes(array(&header, 4)));
+        // A buffer that is cut may hold the end of a snapshot before its own.
+        let length = self.present(declared.into())? as u32;
+        self.fault = (length < declared).then_some(Fault::Truncated);
+        self.offset += u64::from(length);
+        let [time_base, pointer_base, object_base, thread, method_base] =
+            [8, 16, 24, 32, 40].map(|at| u64::from_le_bytes(array(&header, at)));
+        Ok(Some(Buffer { offset, length, time_base, pointer_base, object_base, thread, method_base }))
+    }
+}
+
+impl Iterator for Buffers<'_> {
+    type Item = io::Result<Buffer>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        if self.fault.is_some() { None } else { self.read().transpose() }
     }
 }

@@ -5,29 +5,30 @@ mod events;
 mod identity;
 mod log;
 mod snapshot;
+mod spool;
 mod survey;
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, BufWriter, ErrorKind, Read, Write};
+use std::io::{self, BufRead, BufReader, Cursor, Read};
 
-use anyhow::{Context, Result, ensure};
-use flate2::bufread::MultiGzDecoder;
+use anyhow::{Result, ensure};
 
+use log::Log;
 pub use log::Storage;
-use log::{Fault, Log};
+use spool::{Gunzip, Spool};
 use survey::{Shot, Survey};
 
 use crate::{Allocations, Heap, ObjectId, Objects, References, Source, Summary};
 
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
-const COPY_BYTES: usize = 1 << 20;
+const COPY_BYTES: usize = 256 << 10;
 
 /// A file that holds a log, of any version, and perhaps gzipped.
 pub struct LogFile {
     file: File,
     /// The start of the log, and the rest.
     start: Vec<u8>,
-    rest: Box<dyn Read>,
+    rest: Box<dyn Read + Send>,
     is_plain: bool,
 }
 
@@ -36,8 +37,11 @@ impl LogFile {
     pub fn recognise(file: File) -> io::Result<Option<Self>> {
         let mut reader = BufReader::new(file.try_clone()?);
         let is_gzipped = reader.fill_buf()?.starts_with(&GZIP_MAGIC);
-        let mut rest: Box<dyn Read> =
-            if is_gzipped { Box::new(MultiGzDecoder::new(reader)) } else { Box::new(reader) };
+        let mut rest: Box<dyn Read + Send> = if is_gzipped {
+            Box::new(Gunzip::new(BufReader::with_capacity(COPY_BYTES, reader)))
+        } else {
+            Box::new(reader)
+        };
         let mut start = Vec::new();
         // A gzip stream that breaks this early is known by whatever it gave.
         let _ = rest.by_ref().take(log::FIXED_HEADER_BYTES as u64).read_to_end(&mut start);
@@ -45,35 +49,19 @@ impl LogFile {
         Ok(log::is_log(&start).then_some(Self { file, start, rest, is_plain }))
     }
 
-    /// Finds its snapshots. A gzipped log or a pipe is first copied to a temporary file.
+    /// Finds its snapshots. A gzipped log or a pipe is copied to a temporary file.
     pub fn open(self) -> Result<Heap> {
         log::check_version(&self.start)?;
         if self.is_plain {
             return open(self.file);
         }
-        let unpack = || -> io::Result<_> {
-            let mut copy = BufWriter::with_capacity(COPY_BYTES, tempfile::tempfile()?);
-            let is_cut = match io::copy(&mut self.start.chain(self.rest), &mut copy) {
-                Err(cause) if cause.kind() == ErrorKind::UnexpectedEof => true,
-                outcome => outcome.map(|_| false)?,
-            };
-            copy.flush()?;
-            Ok((copy.into_parts().0, is_cut))
-        };
-        let (copy, is_cut) =
-            unpack().with_context(|| format!("cannot unpack it into {:?}", std::env::temp_dir()))?;
-        let mut log = Log::open(Box::new(copy))?;
-        log.fault = log.fault.or(is_cut.then_some(Fault::Truncated));
-        survey(log)
+        open(Spool::new(BufReader::with_capacity(COPY_BYTES, Cursor::new(self.start).chain(self.rest)))?)
     }
 }
 
 /// Finds the snapshots in a log that is not gzipped.
 pub fn open(storage: impl Storage + 'static) -> Result<Heap> {
-    survey(Log::open(Box::new(storage))?)
-}
-
-fn survey(log: Log) -> Result<Heap> {
+    let log = Log::open(Box::new(storage))?;
     let mut survey = Survey::of(&log)?;
     let summary = |shot: &mut Shot| Summary {
         time: shot.period.start().saturating_sub(log.start_time),

@@ -104,7 +104,7 @@ fn resolve(addresses: &[u64], starts: &mut [u32], index: &AddressIndex) -> Vec<O
 
 impl Mono {
     fn buffers_of(&self, shot: &Shot) -> Vec<&Buffer> {
-        let buffers = self.log.buffers.iter().zip(&self.survey.contents);
+        let buffers = self.survey.buffers.iter();
         let wanted = buffers.filter(|(_, contents)| contents.graph.first_if_in(&shot.period).is_some());
         wanted.map(|(buffer, _)| buffer).collect()
     }

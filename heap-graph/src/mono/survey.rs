@@ -1,6 +1,7 @@
 //! The one pass over a whole log. It finds the snapshots, counts their classes, and notes which
 //! buffers to come back to.
 
+use std::io;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
@@ -14,6 +15,7 @@ use crate::graph::Names;
 use crate::{Census, Tally};
 
 const UNKNOWN_CLASS: &str = "<Unknown class>";
+const BATCH_BUFFERS: usize = 16;
 
 /// From one time to another, by the log's clock.
 pub type Period = RangeInclusive<u64>;
@@ -136,8 +138,8 @@ pub struct Shot {
 pub struct Survey {
     /// In order of time.
     pub shots: Vec<Shot>,
-    /// For each buffer.
-    pub contents: Vec<Contents>,
+    /// In the order of the file.
+    pub buffers: Vec<(Buffer, Contents)>,
     pub class_names: Arc<[Arc<str>]>,
     classes: Meanings<u32>,
     vtables: Meanings<u64>,
@@ -153,17 +155,24 @@ pub struct Survey {
 
 impl Survey {
     pub fn of(log: &Log) -> Result<Self> {
-        let digest = |scratch: &mut Vec<u8>, buffer: &Buffer| {
-            let mut digest = Digest::default();
-            digest.broken_at = log.visit(buffer, scratch, &mut digest)?;
+        let digest = |scratch: &mut Vec<u8>, buffer: io::Result<Buffer>| {
+            let (buffer, mut digest) = (buffer?, Digest::default());
+            digest.broken_at = log.visit(&buffer, scratch, &mut digest)?;
             digest.end_run();
-            Ok(digest)
+            Ok((buffer, digest))
         };
-        let digests: Vec<_> = log.buffers.par_iter().map_init(Vec::new, digest).collect::<Result<_>>()?;
+        let mut buffers = log.buffers();
+        // One thread finds a batch, which may mean unpacking it, while the others digest theirs.
+        let batches = std::iter::from_fn(|| {
+            Some(Vec::from_iter(buffers.by_ref().take(BATCH_BUFFERS))).filter(|batch| !batch.is_empty())
+        });
+        let digests = batches.par_bridge().flatten_iter().map_init(Vec::new, digest);
+        let mut digests = digests.collect::<Result<Vec<_>>>()?;
+        digests.sort_by_cached_key(|(buffer, _)| buffer.offset);
         let mut survey = Self::default();
         let (mut notes, mut runs, mut breaks) = (Vec::new(), Vec::new(), Vec::new());
-        for (buffer, digest) in log.buffers.iter().zip(digests) {
-            survey.contents.push(digest.contents);
+        for (buffer, digest) in digests {
+            survey.buffers.push((buffer, digest.contents));
             survey.has_moves |= digest.has_moves;
             survey.has_stacks |= digest.has_stacks;
             notes.extend(digest.notes.into_iter().map(|(time, note)| (time, buffer.thread, note)));
@@ -182,11 +191,14 @@ impl Survey {
             }
         }
         survey.count(runs);
-        let last =
-            log.buffers.last().filter(|_| log.fault == Some(Fault::Truncated)).map(|buffer| buffer.offset);
+        let last = survey
+            .buffers
+            .last()
+            .filter(|_| buffers.fault == Some(Fault::Truncated))
+            .map(|last| last.0.offset);
         let damaged: Vec<_> =
             breaks.iter().map(|(_, buffer)| buffer.offset).filter(|&at| Some(at) != last).collect();
-        survey.faults = faults(log.fault, &damaged, starts > survey.shots.len());
+        survey.faults = faults(buffers.fault, &damaged, starts > survey.shots.len());
         Ok(survey)
     }
 

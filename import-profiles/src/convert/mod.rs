@@ -109,10 +109,17 @@ fn write_samples(
             "its times are too low unless its kernel ticked {rate:.0} times a second, as its profiler assumed"
         ));
     }
+    // The places of the sample before, outermost first, each with the stack that ends in it.
+    let mut path: Vec<(u32, StackId)> = Vec::new();
     for sample in &profile.samples {
         let places = allocator_frames::without(&sample.stack, &is_allocator).iter().rev();
-        let stack =
-            places.fold(StackId::EMPTY, |caller, &place| extend(writer, caller, &chains[place as usize]));
+        let shared = path.iter().zip(places.clone()).take_while(|((last, _), place)| last == *place).count();
+        path.truncate(shared);
+        let mut stack = path.last().map_or(StackId::EMPTY, |&(_, stack)| stack);
+        for &place in places.skip(shared) {
+            stack = extend(writer, stack, &chains[place as usize]);
+            path.push((place, stack));
+        }
         let sum = |measure: usize| sample.shares.iter().map(|(_, values)| values[measure]).sum::<f64>();
         let sums: Vec<f64> =
             if sample.shares.len() > 1 { (0..sample.values.len()).map(sum).collect() } else { Vec::new() };

@@ -16,11 +16,12 @@ mod threads;
 use std::io::{ErrorKind, Read};
 
 use anyhow::{Result, anyhow, bail, ensure};
-use flate2::read::MultiGzDecoder;
+use sirocco::Format;
+use sirocco::inflate::Reader;
 
 use self::text::Lines;
 pub use self::text::excerpt;
-use crate::{Kind, Profile};
+use crate::{Bytes, Kind, Level, Profile};
 
 /// The most that a file or a download may hold, before and after decompression.
 pub const MAX_BYTES: u64 = 512 << 20;
@@ -31,6 +32,7 @@ const MAX_FRAMES: usize = 100_000_000;
 /// A short file can repeat a long chain of inlined calls, so beyond `MAX_RECORDS` frames these may
 /// only multiply the stacks by so much.
 const MAX_INLINING: usize = 32;
+const MAX_STRING_BYTES: usize = 1 << 20;
 const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
 const UNKNOWN: &str = "it is not an experiment, nor a profile in any format that erprof knows";
 
@@ -39,6 +41,10 @@ pub fn decode(bytes: &[u8]) -> Result<Profile> {
     let (notices, bytes) = text::remarks(bytes);
     let mut profile = symbolized::decode(bytes).unwrap_or_else(|| unsymbolized(bytes))?;
     profile.notices.splice(..0, notices);
+    for Level { function, .. } in profile.places.iter().flat_map(|place| &place.levels) {
+        check_string(function.name.as_bytes())?;
+        check_string(function.file.as_deref().unwrap_or_default().as_bytes())?;
+    }
     let stacks = profile.samples.iter().flat_map(|sample| &sample.stack);
     let frames: usize = stacks.clone().map(|&place| profile.places[place as usize].levels.len().max(1)).sum();
     ensure!(frames <= MAX_FRAMES, "its stacks hold more than the limit of {MAX_FRAMES} frames");
@@ -54,24 +60,34 @@ fn check_records(count: usize) -> Result<()> {
     Ok(())
 }
 
+fn check_string(text: &[u8]) -> Result<()> {
+    ensure!(
+        text.len() <= MAX_STRING_BYTES,
+        "a name in it exceeds the limit of {} MiB",
+        MAX_STRING_BYTES >> 20
+    );
+    Ok(())
+}
+
 /// The bytes, or what they are the gzip of.
-pub fn inflate(bytes: Vec<u8>) -> Result<Vec<u8>> {
+pub fn inflate(bytes: Bytes) -> Result<Bytes> {
     if !bytes.starts_with(GZIP_MAGIC) {
         return Ok(bytes);
     }
-    let mut plain = Vec::new();
-    MultiGzDecoder::new(&bytes[..]).take(MAX_BYTES + 1).read_to_end(&mut plain).map_err(
-        |cause| match cause.kind() {
+    let (mut members, mut plain) = (&bytes[..], Vec::new());
+    while !members.is_empty() {
+        let mut member = Reader::new(Format::Gzip, &mut members).take(MAX_BYTES + 1 - plain.len() as u64);
+        member.read_to_end(&mut plain).map_err(|cause| match cause.kind() {
             ErrorKind::UnexpectedEof => anyhow!("it is truncated: its gzip stream ends early"),
             _ => anyhow!("it is truncated or damaged: {cause}"),
-        },
-    )?;
-    ensure!(
-        plain.len() as u64 <= MAX_BYTES,
-        "it decompresses to more than the limit of {} MiB",
-        MAX_BYTES >> 20
-    );
-    Ok(plain)
+        })?;
+        ensure!(
+            plain.len() as u64 <= MAX_BYTES,
+            "it decompresses to more than the limit of {} MiB",
+            MAX_BYTES >> 20
+        );
+    }
+    Ok(Box::new(plain))
 }
 
 fn unsymbolized(bytes: &[u8]) -> Result<Profile> {
@@ -86,7 +102,11 @@ fn unsymbolized(bytes: &[u8]) -> Result<Profile> {
     }
     let text = text::decode(bytes);
     let lines = Lines::new(&text);
-    check_records(lines.clone().take(MAX_RECORDS + 1).count())?;
+    // Counting the ends of lines is far quicker, and seldom leaves a doubt.
+    let ends = [b'\n', b'\r'].map(|end| memchr::memchr_iter(end, text.as_bytes()).count());
+    if ends[0] + ends[1] >= MAX_RECORDS {
+        check_records(lines.clone().take(MAX_RECORDS + 1).count())?;
+    }
     let first =
         lines.peek().or_else(|| lines.clone().next_or_comment().filter(|line| folded::is_stack(line)));
     let Some(first) = first else { bail!("it is empty but for blank lines and comments") };

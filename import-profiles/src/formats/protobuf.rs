@@ -9,11 +9,10 @@ use prost::encoding::{DecodeContext, WireType, decode_key, decode_varint, skip_f
 use regex::Regex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{MAX_FRAMES, MAX_RECORDS, check_records, maps};
+use super::{MAX_FRAMES, MAX_RECORDS, check_records, check_string, maps};
 use crate::{Function, Kind, Level, Mapping, Measure, Place, Profile, Sample, Thread, measure, proto};
 
 const MAX_MEASURES: usize = 256;
-const MAX_STRING_BYTES: usize = 1 << 20;
 /// How far to look for a byte that text never has. The first fields' tags and lengths are such.
 const SNIFFED_BYTES: usize = 64;
 
@@ -41,7 +40,12 @@ pub fn decode(bytes: &[u8]) -> Option<Result<Profile>> {
     let message = proto::Profile::decode(bytes).map_err(|cause| {
         anyhow!("it is a truncated or damaged profile.proto, or in an unknown format ({cause})")
     });
-    Some(message.and_then(|message| convert(message).context("it is a truncated or damaged profile.proto")))
+    Some(message.and_then(|message| {
+        let types = message.sample_type.len();
+        ensure!(types <= MAX_MEASURES, "it has more than the limit of {MAX_MEASURES} sample types");
+        message.string_table.iter().try_for_each(|string| check_string(string))?;
+        convert(message).context("it is a truncated or damaged profile.proto")
+    }))
 }
 
 /// The tag and any delimited contents of each field, up to the first that is damaged. prost builds
@@ -94,10 +98,6 @@ impl Ids {
 fn convert(mut message: proto::Profile) -> Result<Profile> {
     let table = std::mem::take(&mut message.string_table);
     ensure!(table.first().is_some_and(Vec::is_empty), "it has no table of strings");
-    ensure!(
-        table.iter().all(|string| string.len() <= MAX_STRING_BYTES),
-        "a string exceeds the limit of 1 MiB"
-    );
     let strings = Strings(table.into_iter().map(|string| String::from_utf8_lossy(&string).into()).collect());
     let (measures, factors) = measures(&message, &strings)?;
     let named = message.sample_type.iter().position(|kind| kind.r#type == message.default_sample_type);
@@ -161,8 +161,7 @@ fn convert(mut message: proto::Profile) -> Result<Profile> {
 
 /// The measures, and what each one's values must be multiplied by.
 fn measures(message: &proto::Profile, strings: &Strings) -> Result<(Vec<Measure>, Vec<f64>)> {
-    let count = message.sample_type.len();
-    ensure!((1..=MAX_MEASURES).contains(&count), "it has {count} sample types, not 1 to {MAX_MEASURES}");
+    ensure!(!message.sample_type.is_empty(), "it has no sample types");
     let period = match message.period_type {
         Some(kind) => Some(measure::unit(strings.get(kind.unit)?)),
         None => None,
