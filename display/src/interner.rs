@@ -18,6 +18,13 @@ impl<T> Default for Interner<T> {
 }
 
 impl<T: Clone + Eq + Hash> Interner<T> {
+    /// For this many values in all.
+    pub fn make_room(&mut self, count: usize) {
+        let more = count.saturating_sub(self.values.len());
+        self.values.reserve(more);
+        self.numbers.reserve(more);
+    }
+
     pub fn intern(&mut self, value: T) -> usize {
         *self.numbers.entry(value).or_insert_with_key(|value| {
             self.values.push(value.clone());

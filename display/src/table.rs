@@ -1,5 +1,6 @@
 //! What every view produces, and every print mode renders.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use erprof_format::Unit;
@@ -92,6 +93,13 @@ pub enum Place {
         depth: usize,
         has_next_sibling: bool,
     },
+    /// A node, and beneath it only children that have its values. Most of a large tree is such.
+    Chain {
+        depth: usize,
+        has_next_sibling: bool,
+        /// Those of the descendants. A name is a row's last cell.
+        names: Box<[Arc<str>]>,
+    },
     Panel {
         subject: Arc<str>,
         role: Role,
@@ -148,6 +156,22 @@ impl Table {
     pub fn new(layout: Layout, headings: &[&str]) -> Self {
         let columns = headings.iter().map(|heading| Column::new(heading)).collect();
         Self { title: Vec::new(), layout, columns, rows: Vec::new() }
+    }
+
+    /// Its rows, with one for each node of a chain.
+    pub fn unchained_rows(&self) -> impl Iterator<Item = Cow<'_, Row>> {
+        self.rows.iter().flat_map(|row| {
+            let (depth, names) = match &row.place {
+                Place::Chain { depth, names, .. } => (*depth, &names[..]),
+                _ => (0, &[][..]),
+            };
+            let descendant = move |(name, depth): (&Arc<str>, usize)| {
+                let values = row.cells[..row.cells.len() - 1].iter().cloned();
+                let cells = values.chain([Cell::Text(name.clone())]).collect();
+                Cow::Owned(Row { place: Place::Node { depth, has_next_sibling: false }, cells })
+            };
+            [Cow::Borrowed(row)].into_iter().chain(names.iter().zip(depth + 1..).map(descendant))
+        })
     }
 
     /// An empty table for [`push_field`](Self::push_field).

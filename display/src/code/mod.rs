@@ -78,6 +78,9 @@ pub fn symbolize(
                 symbolized: found.map(|found| tell_apart(found.binary.symbolize(&addresses, detail))),
             }
         };
+        if batches.len() < 2 {
+            return batches.into_iter().map(answer).collect();
+        }
         batches.into_par_iter().with_max_len(1).map(answer).inspect(|_| bar.inc(1)).collect()
     });
     answers.extend(named::answers(dataset, wanted));

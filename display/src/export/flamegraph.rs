@@ -1,16 +1,17 @@
 //! A flame graph as one SVG file. In a browser it zooms and searches.
 
+use std::borrow::Cow;
 use std::hash::BuildHasher;
 use std::io::{self, Write};
 
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use unicode_width::UnicodeWidthChar;
 
 use super::folded::Named;
 use crate::graph::Style;
 use crate::graph::lettering::xml;
 use crate::messages::printable;
-use crate::profile::ROOT;
+use crate::profile::{NodeId, ROOT, Tree};
 
 const SCRIPT: &str = include_str!("flamegraph.js");
 const WIDTH: f64 = 1200.;
@@ -28,57 +29,101 @@ fn colour(name: &str) -> String {
         return "#d6d3d1".into();
     }
     let [hue, light, ..] = FxBuildHasher.hash_one(name).to_be_bytes();
-    format!("#{:02x}{:02x}{:02x}", 240 + light / 17, 135 + hue / 3, 70 + light / 6)
+    format!("#{:06x}", u32::from_be_bytes([0, 240 + light / 17, 135 + hue / 3, 70 + light / 6]))
 }
 
-/// As much of a name as fits a frame.
-fn fitted(name: &str, width: f64) -> String {
-    let (name, columns) = (printable(name), ((width - 5.) / CHARACTER_WIDTH) as usize);
-    let within = |mut room: usize| {
-        name.chars()
-            .take_while(move |c| room.checked_sub(c.width().unwrap_or(1)).map(|rest| room = rest).is_some())
+/// As much of a name as fits so many columns.
+fn fitted(name: &str, columns: usize) -> Cow<'_, str> {
+    let end_within = |mut room: usize| {
+        let overflows = |c: char| room.checked_sub(c.width().unwrap_or(1)).map(|rest| room = rest).is_none();
+        name.find(overflows).unwrap_or(name.len())
     };
     match columns {
-        _ if within(columns).count() == name.chars().count() => name.to_string(),
-        0..3 => String::new(),
-        _ => within(columns - 1).chain(['…']).collect(),
+        _ if end_within(columns) == name.len() => name.into(),
+        0..3 => "".into(),
+        _ => [&name[..end_within(columns - 1)], "…"].concat().into(),
     }
 }
 
-pub fn write(named: &Named, style: &Style, out: &mut impl Write) -> io::Result<()> {
-    let Named { tree, names, weights } = named;
-    let sums = tree.cumulative(&Vec::from_iter(weights.iter().map(|weight| weight.unsigned_abs())));
-    let scale = (WIDTH - 2. * MARGIN) / sums[ROOT].max(1) as f64;
-    // For each node, where its next callee begins.
-    let mut cursors = vec![0; tree.len()];
+struct Frame {
+    node: NodeId,
+    depth: usize,
+    /// The sum of all that is drawn to its left.
+    start: u64,
+}
+
+/// The frames that are wide enough, each followed by all that it calls, in order of name.
+fn lay_out(tree: &Tree, names: &[String], sums: &[u64], is_wide: impl Fn(NodeId) -> bool) -> Vec<Frame> {
+    let mut callees: Vec<NodeId> = tree.frames().filter(|&node| is_wide(tree.parent(node))).collect();
+    callees.sort_unstable_by_key(|&node| (tree.parent(node), &names[tree.key(node)]));
+    let mut pending = Vec::from_iter(is_wide(ROOT).then_some(Frame { node: ROOT, depth: 0, start: 0 }));
     let mut frames = Vec::new();
-    for (node, depth) in named.walk() {
-        if node != ROOT {
-            cursors[node] = cursors[tree.parent(node)];
-            cursors[tree.parent(node)] += sums[node];
+    while let Some(frame) = pending.pop() {
+        let first = callees.partition_point(|&node| tree.parent(node) < frame.node);
+        let (mut start, waiting) = (frame.start, pending.len());
+        for &node in callees[first..].iter().take_while(|&&node| tree.parent(node) == frame.node) {
+            pending.extend(is_wide(node).then_some(Frame { node, depth: frame.depth + 1, start }));
+            start += sums[node];
         }
-        if sums[node] as f64 * scale >= MIN_FRAME_WIDTH {
-            frames.push((node, depth, cursors[node]));
-        }
+        pending[waiting..].reverse();
+        frames.push(frame);
     }
-    let rows = frames.iter().map(|&(_, depth, _)| depth + 1).max().unwrap_or(0);
+    frames
+}
+
+/// What the frames of one name share.
+struct Look<'a> {
+    name: Cow<'a, str>,
+    title: String,
+    colour: String,
+}
+
+/// Markup, put together without `format!`, which would take most of the time.
+#[derive(Default)]
+struct Markup(String);
+
+impl Markup {
+    fn text(&mut self, text: &str) -> &mut Self {
+        self.0.push_str(text);
+        self
+    }
+
+    fn whole(&mut self, number: impl itoa::Integer) -> &mut Self {
+        self.text(itoa::Buffer::new().format(number))
+    }
+
+    /// With two decimals.
+    fn real(&mut self, number: f64) -> &mut Self {
+        let hundredths = (number * 100. + 0.5) as u64;
+        self.whole(hundredths / 100).text(".").whole(hundredths / 10 % 10).whole(hundredths % 10)
+    }
+}
+
+pub fn write(Named { tree, names, weights }: Named, style: &Style, out: &mut impl Write) -> io::Result<()> {
+    let sums = tree.accumulate(weights.into_iter().map(i64::unsigned_abs).collect());
+    let scale = (WIDTH - 2. * MARGIN) / sums[ROOT].max(1) as f64;
+    let frames = lay_out(&tree, &names, &sums, |node| sums[node] as f64 * scale >= MIN_FRAME_WIDTH);
+    let rows = frames.iter().map(|frame| frame.depth + 1).max().unwrap_or(0);
     begin(style, HEADING_HEIGHT + rows * ROW_HEIGHT + MARGIN as usize, out)?;
-    for (node, depth, start) in frames {
-        let name = if node == ROOT { "<Total>" } else { &names[tree.key(node)] };
+    let (mut looks, mut markup) = (FxHashMap::default(), Markup::default());
+    for Frame { node, depth, start } in frames {
+        let Look { name, title, colour } =
+            looks.entry((node != ROOT).then(|| tree.key(node))).or_insert_with_key(|key| {
+                let name = key.map_or("<Total>", |key| &names[key]);
+                Look { name: printable(name), title: xml(name).into_owned(), colour: colour(name) }
+            });
         let (x, width) = (MARGIN + start as f64 * scale, sums[node] as f64 * scale);
         let y = HEADING_HEIGHT + (rows - 1 - depth) * ROW_HEIGHT;
         let (value, percent) = (sums[node], 100. * sums[node] as f64 / sums[ROOT] as f64);
-        let (title, amount) = (xml(name), (style.amount)(value.cast_signed()));
-        write!(
-            out,
-            r#"<g data-start="{start}" data-value="{value}"><title>{title} ({amount}, {percent:.2}%)</title>"#
-        )?;
-        write!(
-            out,
-            r#"<rect x="{x:.2}" y="{y}" width="{width:.2}" height="16" rx="2" fill="{}"/>"#,
-            colour(name)
-        )?;
-        writeln!(out, r#"<text x="{:.2}" y="{}">{}</text></g>"#, x + 3., y + 12, xml(&fitted(name, width)))?;
+        let label = fitted(name, ((width - 5.) / CHARACTER_WIDTH) as usize);
+        markup.0.clear();
+        markup.text("<g data-start=\"").whole(start).text("\" data-value=\"").whole(value).text("\">");
+        markup.text("<title>").text(title).text(" (").text(&(style.amount)(value.cast_signed()));
+        markup.text(", ").real(percent).text("%)</title>");
+        markup.text("<rect x=\"").real(x).text("\" y=\"").whole(y).text("\" width=\"").real(width);
+        markup.text("\" height=\"16\" rx=\"2\" fill=\"").text(colour).text("\"/>");
+        markup.text("<text x=\"").real(x + 3.).text("\" y=\"").whole(y + 12).text("\">");
+        out.write_all(markup.text(&xml(&label)).text("</text></g>\n").0.as_bytes())?;
     }
     writeln!(out, "</g>\n<script><![CDATA[\n{SCRIPT}]]></script>\n</svg>")
 }

@@ -2,9 +2,14 @@
 
 use std::io::{self, Write};
 
+use erprof_import_profiles::{self as imported, Kind};
+
 use crate::interner::Interner;
 use crate::messages::printable;
-use crate::profile::{NodeId, ROOT, Tree, TreeBuilder};
+use crate::profile::{Key, NodeId, ROOT, Tree, TreeBuilder};
+
+/// Up to here, sums of whole numbers are exact in floating point.
+const MAX_PLAIN_TOTAL: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
 
 /// Stacks of names, in which those that read the same are one.
 pub struct Named {
@@ -29,8 +34,28 @@ impl Named {
         Self { tree, names: distinct.values, weights: merged }
     }
 
+    /// The stacks of a profile that was read from folded stacks, unless a report on it would have to
+    /// remark on anything. They need no analysis, which would take several times as long as the reading.
+    pub fn of_plain(profile: &imported::Profile) -> Option<Self> {
+        let imported::Profile { kind, samples, places, notices, .. } = profile;
+        let is_plain = |sample: &imported::Sample| sample.values[0] >= 0. && !sample.stack.is_empty();
+        let total = || samples.iter().map(|sample| sample.values[0]).sum::<f64>();
+        let is_plain = *kind == Kind::Folded && notices.is_empty() && samples.iter().all(is_plain);
+        (is_plain && total() < MAX_PLAIN_TOTAL).then_some(())?;
+        let mut builder = TreeBuilder::default();
+        let leaf = |sample: &imported::Sample| {
+            sample.stack.iter().rev().fold(ROOT, |caller, &place| builder.call(caller, place as Key))
+        };
+        let leaves: Vec<_> = samples.iter().map(leaf).collect();
+        let tree = builder.finish();
+        let mut weights = vec![0; tree.len()];
+        leaves.into_iter().zip(samples).for_each(|(leaf, sample)| weights[leaf] += sample.values[0] as i64);
+        let names = places.iter().map(|place| place.levels[0].function.name.to_string()).collect();
+        Some(Self { tree, names, weights })
+    }
+
     /// Every node with its depth, each followed by all that it calls, in order of name.
-    pub fn walk(&self) -> Vec<(NodeId, usize)> {
+    fn walk(&self) -> Vec<(NodeId, usize)> {
         let mut children = self.tree.children();
         children.sort_by(|a, b| self.names[self.tree.key(a)].cmp(&self.names[self.tree.key(b)]));
         children.walk().collect()

@@ -10,9 +10,10 @@ mod speedscope;
 mod timeline;
 
 use std::io::{IsTerminal, Write, stdout};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use erprof_format::Experiment;
 
 use crate::analysis::Analysis;
 use crate::code::SearchPath;
@@ -88,18 +89,50 @@ pub fn run(options: &Options) -> Result<()> {
         !(is_for_terminal && matches!(options.format, Format::Pprof)),
         "pprof's format is binary; name a file with -o"
     );
-    let analysis = Analysis::new(load(options)?, SearchPath::default());
+    let names: Vec<_> =
+        options.inputs.iter().map(|path| path.components().as_path().to_string_lossy()).collect();
+    let base = options.base.iter().map(|base| format!(" - {}", base.components().as_path().display()));
+    let title = names.join(" + ") + &base.collect::<String>();
+    let dataset = match (options.format, &options.inputs[..], &options.metric) {
+        (Format::Flamegraph, [path], None) if !Input::is_group(path) => match open_for_flames(path)? {
+            Flames::Plain(named, metric) => {
+                let style = Style::of_metric(&title, &metric, named.weights.iter().sum());
+                let write = |out: &mut _| Ok(flamegraph::write(named, &style, out)?);
+                return output::replace(&options.output, [path.as_path()], write);
+            }
+            Flames::Other(input) => Dataset::load(vec![input])?,
+        },
+        _ => load(options)?,
+    };
+    let analysis = Analysis::new(dataset, SearchPath::default());
     let metric = match &options.metric {
         Some(name) => analysis.dataset.schema.summable(name)?,
         None => default_metric(analysis.sum()?)?,
     };
-    let names: Vec<_> =
-        options.inputs.iter().map(|path| path.components().as_path().to_string_lossy()).collect();
-    let base = options.base.iter().map(|base| format!(" - {}", base.components().as_path().display()));
-    let subject =
-        Subject { analysis: &analysis, metric, title: names.join(" + ") + &base.collect::<String>() };
+    let subject = Subject { analysis: &analysis, metric, title };
     let inputs = options.inputs.iter().map(PathBuf::as_path).chain(analysis.dataset.input_files());
-    output::replace(&options.output, inputs, |out| subject.write(options, out))
+    output::replace(&options.output, inputs, |out| subject.write(options, out))?;
+    crate::abandon(analysis);
+    Ok(())
+}
+
+/// The one input of a flame graph.
+enum Flames {
+    /// Folded stacks that can be drawn as they are.
+    Plain(Named, Metric),
+    Other(Input),
+}
+
+fn open_for_flames(path: &Path) -> Result<Flames> {
+    let mut plain = None;
+    let input = Input::open_with(path, &Default::default(), &mut |import| {
+        let Some(named) = Named::of_plain(&import.profile) else { return import.experiment() };
+        let measure = &import.profile.measures[0];
+        plain = Some(Flames::Plain(named, Metric::new(&measure.name, measure.title(), measure.unit)));
+        crate::abandon(import);
+        Ok(Experiment::default())
+    })?;
+    Ok(plain.unwrap_or(Flames::Other(input)))
 }
 
 /// With a base there are two sides: it, and all the other inputs.
@@ -164,7 +197,8 @@ impl Subject<'_> {
             Format::Flamegraph => {
                 let profile = analysis.by_function(&settings)?;
                 let named = Named::new(&profile.tree, &signed_weights(&profile, metric), names());
-                flamegraph::write(&named, &style(named.weights.iter().sum()), out)?;
+                let style = style(named.weights.iter().sum());
+                flamegraph::write(named, &style, out)?;
             }
             format @ (Format::Dot | Format::Svg) => {
                 let profile = analysis.by_function(&settings)?;

@@ -1,5 +1,8 @@
 //! Names as they are drawn: how wide, where they break, and how they stay text in XML.
 
+use std::borrow::Cow;
+
+use html_escape::encode_quoted_attribute;
 use unicode_width::UnicodeWidthChar;
 
 use crate::messages::printable;
@@ -54,6 +57,9 @@ pub fn wrapped(name: &str) -> Vec<String> {
 }
 
 /// Text for an element or a quoted attribute. XML forbids two characters even as references.
-pub fn xml(text: &str) -> String {
-    html_escape::encode_quoted_attribute(&printable(text)).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
+pub fn xml(text: &str) -> Cow<'_, str> {
+    match printable(text) {
+        Cow::Borrowed(text) if text.is_ascii() => encode_quoted_attribute(text),
+        text => encode_quoted_attribute(&text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}").into(),
+    }
 }

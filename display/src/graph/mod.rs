@@ -19,7 +19,7 @@ pub use svg::write_svg;
 
 use crate::analysis::Analysis;
 use crate::interner::Interner;
-use crate::profile::{Flat, Flavour, Key, Profile, TOTAL, Tree};
+use crate::profile::{Flat, Flavour, Key, NodeId, Profile, ROOT, TOTAL, Tree};
 use crate::settings::Settings;
 
 /// How much of a profile a graph shows.
@@ -110,18 +110,25 @@ pub struct Graph {
     edge_threshold: u64,
 }
 
-/// Signed weights, as two that [`Flat`] can sum.
-pub struct Signed([Vec<u64>; 2]);
+/// The weights that are not zero, as gains and losses that [`Flat`] can sum.
+pub struct Signed([Vec<(NodeId, u64)>; 2]);
 
 impl Signed {
     pub fn new(weights: &[i64]) -> Self {
-        let part =
-            |sign: i64| weights.iter().map(|weight| weight.saturating_mul(sign).max(0) as u64).collect();
-        Self([part(1), part(-1)])
+        let mut parts = [Vec::new(), Vec::new()];
+        for (node, &weight) in weights.iter().enumerate().filter(|(_, weight)| **weight != 0) {
+            parts[usize::from(weight < 0)].push((node, weight.unsigned_abs()));
+        }
+        Self(parts)
+    }
+
+    /// The same weights on the images of their nodes.
+    fn moved(&self, image: impl Fn(NodeId) -> NodeId) -> Self {
+        Self(self.0.each_ref().map(|part| part.iter().map(|&(node, weight)| (image(node), weight)).collect()))
     }
 
     pub fn by_key(&self, flat: &Flat, flavour: Flavour) -> Vec<i64> {
-        let [gains, losses] = self.0.each_ref().map(|weights| flat.values(weights, flavour));
+        let [gains, losses] = self.0.each_ref().map(|weights| flat.sparse_values(weights, flavour));
         gains.into_iter().zip(losses).map(|(gain, loss)| gain.wrapping_sub(loss) as i64).collect()
     }
 }
@@ -240,29 +247,27 @@ fn make_room_for_hot_spots(nodes: &mut Vec<Node>, places: usize, threshold: u64)
 /// Every call between two of the nodes, heaviest first. A stack counts once, however often it makes the call.
 fn calls_among(nodes: &[Node], tree: &Tree, keys: usize, weights: &Signed, manner: Manner) -> Vec<Edge> {
     let mut positions = vec![None; keys];
-    nodes.iter().enumerate().for_each(|(position, node)| positions[node.key] = Some(position));
-    let (mut calls, mut direct, mut by_call) = (Interner::default(), FxHashSet::default(), Tree::default());
+    (0u32..).zip(nodes).for_each(|(position, node)| positions[node.key] = Some(position));
+    let (mut calls, mut direct, mut by_call) = (Interner::default(), vec![false], Tree::default());
     calls.intern(None);
-    // What is handed down is the nearest node above, and whether it is just above.
-    tree.inherit((None, false), |(caller, is_direct), node| {
-        let callee = positions[tree.key(node)];
-        let call = caller
-            .zip(callee)
-            .filter(|(caller, callee)| is_direct || manner == Manner::Connected && caller != callee);
-        by_call.push(tree.parent(node), if call.is_some() { calls.intern(call) } else { TOTAL });
-        direct.extend(call.filter(|_| is_direct));
-        (callee.or(caller), callee.is_some())
+    // What is handed down is the image in `by_call`, the nearest node above, and whether it is just above.
+    let states = tree.inherit((ROOT as u32, None, false), |(image, caller, is_direct), node| {
+        let Some(callee) = positions[tree.key(node)] else { return (image, caller, false) };
+        let is_call = |&caller: &u32| is_direct || manner == Manner::Connected && caller != callee;
+        let image = caller.filter(is_call).map_or(image, |caller| {
+            let call = calls.intern(Some((caller as usize, callee as usize)));
+            direct.resize(calls.values.len(), false);
+            direct[call] |= is_direct;
+            by_call.push(image as NodeId, call) as u32
+        });
+        (image, Some(callee), true)
     });
+    let weights = weights.moved(|node| states[node].0 as NodeId);
     let values = weights.by_key(&Flat::new(&by_call, calls.values.len()), Flavour::Inclusive);
-    let edge = |(call, weight): (Option<_>, i64)| {
-        call.map(|call @ (caller, callee)| Edge {
-            caller,
-            callee,
-            weight,
-            is_bridge: !direct.contains(&call),
-        })
+    let edge = |((call, weight), is_direct): ((Option<_>, i64), bool)| {
+        call.map(|(caller, callee)| Edge { caller, callee, weight, is_bridge: !is_direct })
     };
-    let mut edges: Vec<_> = calls.values.into_iter().zip(values).filter_map(edge).collect();
+    let mut edges: Vec<_> = calls.values.into_iter().zip(values).zip(direct).filter_map(edge).collect();
     edges.retain(|edge| edge.weight != 0);
     // Among equals, a call stays ahead of those that it leads to, as the tree has them.
     edges.sort_by_key(|edge| Reverse(edge.weight.unsigned_abs()));

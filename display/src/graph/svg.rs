@@ -204,7 +204,7 @@ impl<W: Write> Painter<'_, W> {
         let [caller, callee] = [edge.caller, edge.callee].map(|node| &self.graph.nodes[node]);
         let (colour, thickness) = (heat(edge.weight as f64 / self.hottest, 0.), self.thickness(edge));
         let value = self.style.with_share(self.graph, edge.weight);
-        let title = xml(&format!("{} → {}: {value}", caller.label.name, callee.label.name));
+        let title = xml(&format!("{} → {}: {value}", caller.label.name, callee.label.name)).into_owned();
         write!(self.out, r#"<g class="edge" data-caller="{}" data-callee="{}">"#, caller.key, callee.key)?;
         write!(self.out, r#"<title>{title}</title><path d="{path}" fill="none" stroke="{colour}" "#)?;
         let dashes = match self.graph.stroke(edge) {

@@ -12,6 +12,7 @@ use crate::text_file::{self, read_text};
 
 const GROUP_EXTENSION: &str = "erg";
 const GROUP_HEADING: &str = "#analyzer experiment group";
+const MAX_MEMBERS: usize = 100_000;
 
 /// An experiment or a group.
 #[derive(Clone, Debug)]
@@ -31,6 +32,11 @@ impl Input {
         Self::open_with(path, &Options::default(), &mut |import| import.experiment())
     }
 
+    pub fn is_group(path: &Path) -> bool {
+        let extension = path.extension().unwrap_or_default();
+        extension.eq_ignore_ascii_case(GROUP_EXTENSION) && remote(path).is_none()
+    }
+
     /// `convert` is given each profile of pprof's family, in order.
     pub fn open_with(
         path: &Path,
@@ -38,9 +44,7 @@ impl Input {
         convert: &mut dyn FnMut(Import) -> Result<Experiment>,
     ) -> Result<Self> {
         let mut opener = Opener { options, convert };
-        let is_group =
-            path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(GROUP_EXTENSION));
-        if is_group && remote(path).is_none() {
+        if Self::is_group(path) {
             return Ok(Self { path: tidy(path), experiments: opener.members(&tidy(path))? });
         }
         let experiment = opener.experiment(path)?;
@@ -94,12 +98,19 @@ impl Opener<'_> {
             lines.next().is_some_and(|(_, line)| letters(line) == letters(GROUP_HEADING)),
             "{group:?} is not an experiment group: its first line must be `{GROUP_HEADING}`"
         );
+        let lines: Vec<_> = lines.filter(|(_, line)| !line.starts_with('#')).take(MAX_MEMBERS + 1).collect();
+        ensure!(
+            lines.len() <= MAX_MEMBERS,
+            "the group {group:?} lists more than the limit of {MAX_MEMBERS} experiments"
+        );
         let open = |(number, line): (usize, &str)| {
-            let opened = member(group, line.as_ref()).and_then(|member| self.experiment(&member));
+            let opened = member(group, line.as_ref()).and_then(|member| {
+                ensure!(!Input::is_group(&member), "{member:?} is a group, and groups do not nest");
+                self.experiment(&member)
+            });
             opened.with_context(|| format!("{}, line {number}", group.display()))
         };
-        let members =
-            lines.filter(|(_, line)| !line.starts_with('#')).map(open).collect::<Result<Vec<_>>>()?;
+        let members = lines.into_iter().map(open).collect::<Result<Vec<_>>>()?;
         ensure!(!members.is_empty(), "the group {group:?} lists no experiment");
         Ok(members)
     }

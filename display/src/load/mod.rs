@@ -178,6 +178,8 @@ impl Loader {
         for executable in recording.processes.iter().filter_map(|process| process.executable) {
             self.objects[objects[executable.index()]].is_executable = true;
         }
+        self.symbols.make_room(recording.symbols.len());
+        self.locations.make_room(recording.frames.len() + 1);
         let share = |symbol: &Symbol| {
             let object = objects[symbol.object.index()];
             (object, self.symbols.intern(Symbol { object: ObjectId(object as u32), ..symbol.clone() }))

@@ -176,14 +176,27 @@ impl Children {
 #[derive(Default)]
 pub struct TreeBuilder {
     tree: Tree,
-    known: FxHashMap<Node, u32>,
+    /// The root stands for none. Most nodes have only one child, which then needs no hashing.
+    first_children: Vec<u32>,
+    later_children: FxHashMap<Node, u32>,
 }
 
 impl TreeBuilder {
     /// The stack in which `parent` calls `key`.
+    #[inline]
     pub fn call(&mut self, parent: NodeId, key: Key) -> NodeId {
+        if parent >= self.first_children.len() {
+            self.first_children.resize(self.tree.len().next_multiple_of(1024), 0);
+        }
+        let first = &mut self.first_children[parent];
+        if *first as NodeId == ROOT {
+            *first = self.tree.push(parent, key) as u32;
+        }
+        if self.tree.key(*first as NodeId) == key {
+            return *first as NodeId;
+        }
         let node = Node { parent: parent as u32, key: key as u32 };
-        *self.known.entry(node).or_insert_with(|| self.tree.push(parent, key) as u32) as NodeId
+        *self.later_children.entry(node).or_insert_with(|| self.tree.push(parent, key) as u32) as NodeId
     }
 
     /// A node of its own for that stack, which no `call` finds.

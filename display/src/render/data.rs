@@ -30,7 +30,7 @@ pub fn keys(table: &Table) -> impl Iterator<Item = &str> + Clone {
 pub fn place_cells(place: &Place) -> Vec<Cell> {
     match *place {
         Place::Item | Place::Total => Vec::new(),
-        Place::Node { depth, .. } => vec![Cell::count(depth as u64)],
+        Place::Node { depth, .. } | Place::Chain { depth, .. } => vec![Cell::count(depth as u64)],
         Place::Panel { ref subject, role, .. } => {
             let role = match role {
                 Role::Caller => "caller",
@@ -94,7 +94,7 @@ pub fn write_csv(
     // Into memory first, so that a closed pipe is not disguised as an error of the CSV writer.
     let mut csv = builder.has_headers(false).from_writer(Vec::new());
     csv.write_record(keys(table).map(|key| no_formula(key).into_owned()))?;
-    for row in &table.rows {
+    for row in table.unchained_rows() {
         csv.serialize(place_cells(&row.place).iter().chain(&row.cells).map(inert).collect::<Vec<_>>())?;
     }
     csv.flush()?;
@@ -117,16 +117,24 @@ pub fn write_json(view: &str, table: &Table, extra: Option<&Value>, out: &mut im
         #[serde(flatten)]
         extra: Option<&'a Value>,
         columns: Vec<&'a str>,
-        rows: Vec<Record<'a>>,
+        rows: Records<'a>,
     }
     let columns = keys(table).collect();
-    let rows = table.rows.iter().map(|row| Record(table, row)).collect();
+    let rows = Records(table);
     let document = Document { version: JSON_VERSION, view, title: &table.title, extra, columns, rows };
     document.serialize(&mut serde_json::Serializer::with_formatter(&mut *out, TerminalSafe))?;
     writeln!(out)
 }
 
-struct Record<'a>(&'a Table, &'a Row);
+struct Records<'a>(&'a Table);
+
+impl Serialize for Records<'_> {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_seq(self.0.unchained_rows().map(|row| Record(self.0, row)))
+    }
+}
+
+struct Record<'a>(&'a Table, Cow<'a, Row>);
 
 impl Serialize for Record<'_> {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {

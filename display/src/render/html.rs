@@ -45,11 +45,11 @@ pub fn write(view: &str, table: &Table, follows: bool, out: &mut impl Write) -> 
         lines.into_iter().filter(|line| !line.is_empty()).map(escape).collect::<Vec<_>>().join("<br>")
     });
     writeln!(out, "<tr><th>{}", places.chain(columns).collect::<Vec<_>>().join("<th>"))?;
-    for row in &table.rows {
+    for row in table.unchained_rows() {
         let (start, indent) = match row.place {
             Place::Total | Place::Panel { role: Role::Own, .. } => ("<tr class=strong>", 0),
             Place::Listing { is_hot: true, .. } => ("<tr class=hot>", 0),
-            Place::Node { depth, .. } => ("<tr>", depth),
+            Place::Node { depth, .. } | Place::Chain { depth, .. } => ("<tr>", depth),
             _ => ("<tr>", 0),
         };
         write!(out, "{start}")?;

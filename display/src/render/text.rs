@@ -71,7 +71,11 @@ impl<W: Write> Page<'_, W> {
             let (style, lead) = match row.place {
                 Place::Item => (PLAIN, " ".into()),
                 Place::Total => (STRONG, " ".into()),
-                Place::Node { depth, has_next_sibling } => (PLAIN, branches.lead(depth, has_next_sibling)),
+                Place::Node { depth, has_next_sibling } | Place::Chain { depth, has_next_sibling, .. } => {
+                    let mut lead = String::new();
+                    branches.push_lead(&mut lead, depth, has_next_sibling);
+                    (PLAIN, lead)
+                }
                 Place::Panel { role, .. } if table.layout == Layout::Fragment => {
                     self.name_parts(&mut part, role, columns.indent())?;
                     (PLAIN, " ".into())
@@ -88,6 +92,14 @@ impl<W: Write> Page<'_, W> {
             });
             columns.push_row(&mut line, &row.cells, &lead);
             self.line(style, &line)?;
+            if let Place::Chain { depth, names, .. } = &row.place {
+                for (name, depth) in names.iter().zip(depth + 1..) {
+                    line.truncate(columns.indent());
+                    branches.push_lead(&mut line, depth, false);
+                    line.push_str(&printable(name));
+                    self.line(style, &line)?;
+                }
+            }
         }
         if table.layout == Layout::Fragment {
             self.name_parts(&mut part, Role::Callee, columns.indent())?;
@@ -160,17 +172,16 @@ struct Branches {
 }
 
 impl Branches {
-    /// What stands before the name of the next row.
-    fn lead(&mut self, depth: usize, has_next_sibling: bool) -> String {
+    /// Appends what stands before the name of the next row.
+    fn push_lead(&mut self, line: &mut String, depth: usize, has_next_sibling: bool) {
         self.ends.truncate(depth);
         self.drawing.truncate(self.ends.last().copied().unwrap_or(0));
-        let lead = [" ", &self.drawing, "+-"].concat();
+        line.extend([" ", &self.drawing, "+-"]);
         if depth >= MAX_INDENTED_DEPTH {
-            return format!("{lead}[{depth}] ");
+            return line.extend(["[", itoa::Buffer::new().format(depth), "] "]);
         }
         self.drawing.push_str(if has_next_sibling { "|  " } else { "  " });
         self.ends.push(self.drawing.len());
-        lead
     }
 }
 

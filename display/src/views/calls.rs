@@ -135,13 +135,19 @@ fn tree(noun: &str, profile: &Profile, analysis: &Analysis, settings: &Settings)
     let labelled = |node| (node, &labels[tree.key(node)]);
     let mut children = tree.children();
     children.sort_by(|a, b| grid.order(labelled(a), labelled(b)));
-    let row = |(node, depth)| Row {
-        place: Place::Node {
-            depth,
-            has_next_sibling: node != ROOT && children.last(tree.parent(node)) != Some(node),
-        },
-        cells: grid.cells(Some(node), ROOT, labelled(node).1),
-    };
-    let rows = children.walk().take(settings.limit).map(row).collect();
+    let mut nodes = children.walk().take(settings.limit).peekable();
+    let (mut rows, mut names) = (Vec::new(), Vec::new());
+    while let Some((node, depth)) = nodes.next() {
+        let mut last = node;
+        while let Some((child, _)) =
+            nodes.next_if(|&(next, _)| children.of(last) == [next] && grid.are_equal(next, node))
+        {
+            names.push(labelled(child).1.name.clone());
+            last = child;
+        }
+        let has_next_sibling = node != ROOT && children.last(tree.parent(node)) != Some(node);
+        let place = Place::Chain { depth, has_next_sibling, names: names.drain(..).collect() };
+        rows.push(Row { place, cells: grid.cells(Some(node), ROOT, labelled(node).1) });
+    }
     Table { rows, ..grid.table(Layout::Tree, vec![format!("{noun}. Metric: {}", grid.sort_title())]) }
 }

@@ -117,6 +117,14 @@ impl<'a> Grid<'a> {
         self.all_series().all(|series| series.at(row) == 0.)
     }
 
+    /// Whether two rows have the same values.
+    pub fn are_equal(&self, a: usize, b: usize) -> bool {
+        self.all_series().all(|series| match series {
+            Series::Sums(sums) => sums[a] == sums[b],
+            Series::Quotients(quotients) => quotients[a] == quotients[b],
+        })
+    }
+
     /// A test of whether a row reaches this percentage of the largest of `rows`, in some column.
     pub fn heat(&self, rows: impl Iterator<Item = usize> + Clone, percent: f64) -> impl Fn(usize) -> bool {
         let least =

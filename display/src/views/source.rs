@@ -155,10 +155,11 @@ fn remarks(
         return Ok(named_remarks(&analysis.dataset, object, path, function));
     }
     let binary = analysis.binary(object)?;
-    let tables: Vec<LineTable> = match function {
+    let parts: Option<Vec<_>> = function.map(|function| with_regions(analysis, function).collect());
+    let tables: Vec<LineTable> = match &parts {
         None => vec![binary.lines_of_source(path)],
-        Some(function) => {
-            let hosts = function.hosts.iter().filter(|(own, _)| *own == object);
+        Some(parts) => {
+            let hosts = parts.iter().flat_map(|part| &part.hosts).filter(|(own, _)| *own == object);
             hosts.map(|(_, code)| binary.lines_of_code(code.clone())).collect()
         }
     };
@@ -168,7 +169,9 @@ fn remarks(
         let name = |frame: &erprof_symbols::Frame| &symbolized.functions[frame.function].name;
         for chain in symbolized.chains() {
             for (depth, frame) in chain.iter().enumerate() {
-                let is_wanted = function.is_none_or(|function| function.body.name == *name(frame));
+                let is_wanted = parts
+                    .as_ref()
+                    .is_none_or(|parts| parts.iter().any(|part| part.body.name == *name(frame)));
                 let Some(line) = frame.line.filter(|line| is_wanted && symbolized.files[line.file] == path)
                 else {
                     continue;
@@ -187,6 +190,18 @@ fn remarks(
         remarks.entry(number).or_default().begins.insert(name.clone());
     }
     Ok(remarks)
+}
+
+/// A function, and those that gcc made of its OpenMP regions, whose lines are its own.
+fn with_regions<'a>(analysis: &'a Analysis, function: &'a Function) -> impl Iterator<Item = &'a Function> {
+    let stem = |symbol: &'a str| symbol.split('.').next();
+    let is_region = move |other: &&'a Function| {
+        other.body.mangled.contains("._omp_fn.")
+            && stem(&other.body.mangled) == stem(&function.body.mangled)
+            && other.body.source == function.body.source
+    };
+    let is_whole = !function.body.mangled.contains("._omp_fn.");
+    [function].into_iter().chain(analysis.code().functions.iter().filter(is_region).filter(move |_| is_whole))
 }
 
 /// The same for functions that are known by name: the lines that they list, and those of their frames.

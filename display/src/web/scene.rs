@@ -313,14 +313,18 @@ impl Scene<'_> {
     /// if both sides have the metric.
     pub fn graph(&self, around: Option<FunctionId>) -> Result<Picture> {
         let (tree, schema) = (&self.profile.tree, &self.profile.schema);
-        let counts = tree.inherit(around.is_none(), |holds, node| holds || Some(tree.key(node)) == around);
-        let profile = self.moved(|stack| counts[stack].then_some(stack))?;
+        let through = |id| {
+            let counts = tree.inherit(false, |holds, node| holds || tree.key(node) == id);
+            self.moved(|stack| counts[stack].then_some(stack))
+        };
+        let through = around.map(through).transpose()?;
+        let profile = through.as_ref().unwrap_or(&self.profile);
         let mut settings = Settings { name_form: NameForm::Short, ..self.settings.clone() };
         if !settings.sides(schema).iter().all(|runs| is_recorded(&self.analysis.dataset, self.metric, runs)) {
             settings.compare = Compare::Off;
         }
         let limits = Limits { nodes: GRAPH_NODES, ..Limits::default() };
-        let graph = Graph::of_functions(self.analysis, &settings, &profile, self.metric, &limits);
+        let graph = Graph::of_functions(self.analysis, &settings, profile, self.metric, &limits);
         let mut svg = Vec::new();
         if !graph.nodes.is_empty() {
             let mut style = Style::of_metric("", &schema.metrics[self.metric], graph.total);

@@ -44,9 +44,16 @@ export function header() {
   const [metric, mode, search] = [metricPicker(), modePicker(), searchBox()];
   const subject = about.inputs.join(about.isComparing ? " → " : " + ");
   const logo = h("img", { src: document.querySelector("link")?.href, alt: "" });
-  const tabs = SCREENS.map(({ title }, index) => h("a", { title: `${title} (${index + 1})` }, title));
+  const tabs = SCREENS.map(({ title }, index) => h("a", { title: `${title} (${(index + 1) % 10})` }, title));
   const standIn = h("span", "faint stand-in");
-  const tools = h("div", "tools", standIn, about.modes.length > 0 && mode, metric, h("label", "search", search));
+  const tools = h(
+    "div",
+    "tools",
+    standIn,
+    about.modes.length > 0 && mode,
+    metric,
+    h("label", "search", search),
+  );
   const help = h("button", { className: "button round", title: "Keys (?)", onclick: showHelp }, "?");
   const brand = h("span", "brand", logo, "erprof");
   const title = h("h1", { title: subject }, subject);
@@ -69,7 +76,8 @@ export function header() {
       search.disabled = screen.ignoresSearch ?? false;
       metric.value = metricOf(state)?.name;
       standIn.hidden = !metricOf(state)?.divisor;
-      if (!standIn.hidden) standIn.textContent = `Graphs, trees and lanes show ${stackedMetricOf(state).title}`;
+      if (!standIn.hidden)
+        standIn.textContent = `Graphs, trees and lanes show ${stackedMetricOf(state).title}`;
       mode.value = modeOf(state) ?? "";
       if (search.value !== state.search) search.value = state.search;
     },

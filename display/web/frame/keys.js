@@ -6,7 +6,7 @@ import { current, go } from "erprof/state.js";
 import { present } from "erprof/widgets/menu.js";
 
 const KEYS = [
-  [`1 – ${SCREENS.length}`, "Go to a screen"],
+  [SCREENS.length > 9 ? "1 – 9, 0" : `1 – ${SCREENS.length}`, "Go to a screen"],
   ["/", "Search for functions"],
   ["M", "Choose the metric; in the heap explorer, open the menu"],
   ["I", "Invert the flame graph and the call tree"],
@@ -53,7 +53,7 @@ const ACTIONS = {
   m: () => document.getElementById("metric")?.focus(),
   i: () => screenOf(current()).showsProfile && go({ inverted: !current().inverted, zoom: [] }),
   Escape: undoOne,
-  ...Object.fromEntries(SCREENS.map(({ name }, index) => [index + 1, () => go({ screen: name })])),
+  ...Object.fromEntries(SCREENS.map(({ name }, index) => [(index + 1) % 10, () => go({ screen: name })])),
 };
 
 export function listenToKeys() {

@@ -32,11 +32,7 @@ export class TimelinePanel {
   overlay = h("div", "overlay");
   lanes = h("div", "lanes");
   heading = h("span", "totals-heading");
-  body = h(
-    "div",
-    "timeline-body",
-    h("div", "chart", this.ruler, this.heading, this.lanes, this.overlay),
-  );
+  body = h("div", "timeline-body", h("div", "chart", this.ruler, this.heading, this.lanes, this.overlay));
   fold = h("button", { className: "fold", ariaExpanded: "true" }, "Timeline");
   element = h("section", "timeline");
 
@@ -61,7 +57,8 @@ export class TimelinePanel {
     const timeline = asked && (await asked.catch(() => null));
     this.element.hidden = !timeline || (!timeline.span && shownLanes(timeline).length < 2);
     if (!timeline) return;
-    if (timeline !== this.timeline || this.wasDark !== isDark()) this.build(timeline, stackedMetricOf(state).unit);
+    if (timeline !== this.timeline || this.wasDark !== isDark())
+      this.build(timeline, stackedMetricOf(state).unit);
     this.tools.show(state, timeline.span);
     this.range.hidden = !state.range;
     if (state.range && timeline.span) stretch(this.range, timeline.span, ...state.range);
@@ -214,7 +211,8 @@ const keyOf = ({ kind, pick }) => [kind, ...pick].join();
  * @param {boolean[]} sides Whether each recorded the metric.
  */
 function showTotals({ lane, unit, total }, totals, sides) {
-  const isKnown = (/** @type {number} */ side) => (lane.kind === "metric" ? sides[side] : lane.totals[side] > 0);
+  const isKnown = (/** @type {number} */ side) =>
+    lane.kind === "metric" ? sides[side] : lane.totals[side] > 0;
   const spell = (/** @type {typeof amount} */ format) =>
     totals.map((value, side) => (isKnown(side) ? format(value, unit) : NOTHING)).join(" → ");
   total.textContent = spell(amount);

@@ -93,7 +93,11 @@ export function overviewScreen() {
       all.href = link({ screen: "functions" });
       const subject = chosen.isTraced ? "call sites" : "functions";
       title.textContent = about.isComparing ? `Most changed ${subject}` : `Hottest ${subject}`;
-      const figures = figureColumns("own", chosen, chosen.isTraced ? { heading: "Direct", hint: DIRECT } : {});
+      const figures = figureColumns(
+        "own",
+        chosen,
+        chosen.isTraced ? { heading: "Direct", hint: DIRECT } : {},
+      );
       const columns = [...figures, nameColumn()];
       const cursor = list.rows.findIndex(({ id }) => id === state.fn);
       table.show(columns, list.rows, { cursor, empty: whyEmpty(state, list) });

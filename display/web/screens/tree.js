@@ -78,7 +78,10 @@ export class TreeScreen {
     const own = inverted ? [] : figureColumns("own", metric);
     const cursor = rows.findIndex(({ path }) => path === this.cursor);
     const width = LEAST_WIDTH + INDENT * rows.reduce((most, { depth }) => Math.max(most, depth), 0);
-    this.table.show([...figureColumns("total", metric), ...own, name, OBJECT_COLUMN], rows, { cursor, width });
+    this.table.show([...figureColumns("total", metric), ...own, name, OBJECT_COLUMN], rows, {
+      cursor,
+      width,
+    });
     if (match)
       this.table.reveal(
         rows.findIndex(({ path }) => path === match),

@@ -61,20 +61,22 @@ export function figureColumns(
 ) {
   const parts = PARTS[about.isComparing ? "compared" : "single"];
   const isKnown = { before: sides[0], after: sides[1], change: sides.every(Boolean) };
-  return parts.slice(0, unit === "quotient" && !about.isComparing ? 1 : undefined).map(([figure, index, word]) => ({
-    key: `${group}.${index}`,
-    heading: word === "%" || word === "Change" ? word : `${heading} ${word}`.trim(),
-    hint,
-    width: word === "%" ? 68 : about.isComparing ? 96 : 86,
-    kind: word === "%" ? "number share" : "number",
-    ...(order && sort && word !== "%" && sorting(order, { group, figure, reversed: false }, sort)),
-    draw({ [group]: figures }, cell) {
-      if (!figures?.length || !isKnown[figure]) return "";
-      return word === "%"
-        ? drawPercent(cell, figures[1])
-        : drawAmount(cell, figures[index], unit, index === 4);
-    },
-  }));
+  return parts
+    .slice(0, unit === "quotient" && !about.isComparing ? 1 : undefined)
+    .map(([figure, index, word]) => ({
+      key: `${group}.${index}`,
+      heading: word === "%" || word === "Change" ? word : `${heading} ${word}`.trim(),
+      hint,
+      width: word === "%" ? 68 : about.isComparing ? 96 : 86,
+      kind: word === "%" ? "number share" : "number",
+      ...(order && sort && word !== "%" && sorting(order, { group, figure, reversed: false }, sort)),
+      draw({ [group]: figures }, cell) {
+        if (!figures?.length || !isKnown[figure]) return "";
+        return word === "%"
+          ? drawPercent(cell, figures[1])
+          : drawAmount(cell, figures[index], unit, index === 4);
+      },
+    }));
 }
 
 /**
@@ -101,7 +103,8 @@ export function sorting(order, own, sort) {
 export function functionName(id, search = "") {
   const className = search && matches(id, search) ? "symbol match" : "symbol";
   // Where room is short, the scope gives way first.
-  const [, scope, own] = /^((?!<static>).*(?:::|\.)(?=[^:.{]+(?:::\{.*)?$)|)(.*)$/s.exec(shortName(id)) ?? [];
+  const [, scope, own] =
+    /^((?!<static>|.*\._omp_fn\.).*(?:::|\.)(?=[^:.{]+(?:::\{.*)?$)|)(.*)$/s.exec(shortName(id)) ?? [];
   return h(
     "span",
     { className, title: namesOf(id).name },

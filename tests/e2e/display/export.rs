@@ -250,6 +250,36 @@ fn a_flame_graph_gives_each_stack_its_width() {
 }
 
 #[test]
+fn folded_stacks_give_one_flame_graph_whether_or_not_they_are_analysed() {
+    let scratch = Scratch::new();
+    let mut random = Random(7);
+    let names = ["main", "a rather long name", "a rather long näme", "a rather", "<Unknown>", "x<y>", ""];
+    let mut line = |_| {
+        let stack: Vec<_> = (0..random.below(7)).map(|_| names[random.below(7) as usize]).collect();
+        format!("root;{} {}\n", stack.join(";"), random.below(3) * random.below(500))
+    };
+    let mut lines: Vec<_> = (0..40_000).map(&mut line).collect();
+    let draw = |lines: &[String], options: &str| {
+        scratch.write("a.folded", lines.concat());
+        scratch.ok(&format!("display export -f flamegraph {options} a.folded")).stdout
+    };
+    let analysed = draw(&lines, "-m samples");
+    assert!(titles(&analysed).len() > 1000 && draw(&lines, "") == analysed);
+    let sums = |text: &str| {
+        let mut sums = BTreeMap::<Vec<String>, u64>::new();
+        for (stack, value) in text.lines().filter_map(|line| line.rsplit_once(' ')).filter(|row| row.1 != "0")
+        {
+            let stack = stack.split(';').filter(|name| !name.is_empty()).map(str::to_owned).collect();
+            *sums.entry(stack).or_default() += value.parse::<u64>().unwrap();
+        }
+        sums
+    };
+    assert!(sums(&scratch.ok("display export -f folded a.folded").stdout) == sums(&lines.concat()));
+    lines.sort();
+    assert!(draw(&lines, "") == analysed);
+}
+
+#[test]
 fn names_stay_text_in_every_format() {
     if !installed(&["dot", "rsvg-convert", "callgrind_annotate"]) {
         return;

@@ -172,3 +172,25 @@ fn one_script_runs_under_gprofng_and_here() {
     assert!(ours.len() > 30);
     assert_eq!(ours, theirs);
 }
+
+#[test]
+fn the_source_of_a_function_holds_its_openmp_regions() {
+    let scratch = Scratch::new();
+    scratch.write(
+        "a.c",
+        "#include <stdlib.h>
+        void *volatile kept;
+        void work(void) {
+        #pragma omp parallel for num_threads(2)
+          for (int i = 0; i < 50; i++)
+            kept = malloc(8);
+        }
+        int main() { work(); }",
+    );
+    scratch.ok(
+        "gcc -O2 -g -fopenmp -fno-optimize-sibling-calls a.c && collect app -p off -H on -O a.er ./a.out",
+    );
+    let listing = scratch.ok("display text -metrics i.heapalloccnt -source work a.er").stdout;
+    let line = listing.lines().find(|line| line.contains("malloc(8)"));
+    assert!(line.is_some_and(|line| line.split_whitespace().any(|word| word == "50")), "{listing}");
+}

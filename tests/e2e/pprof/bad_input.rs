@@ -8,7 +8,15 @@ fn a_bad_file_is_refused_by_every_front_end() {
     let scratch = Scratch::new();
     scratch.write("cut.heap", "heap profile: 2: 16 [2: 16] @ heapprofile\n1: 8 [1: 8] @ 0x11\n");
     scratch.ok("echo words > notes; : > empty; seq -f 'a;b %g' 9999 | gzip | head -c 999 > cut.gz; truncate -s 513M huge");
+    scratch.write("name", format!("a;{} 1\n", "b".repeat(6 << 20)));
+    scratch.write("remark", format!("%warn {}\na;b 1\n", "b".repeat(17 << 20)));
+    scratch.write("long.erg", format!("#analyzer experiment group\n{}", "notes\n".repeat(100_001)));
+    scratch.write("nested.erg", "#analyzer experiment group\nlong.erg\n");
     let cases = [
+        ("name", "limit of 1 MiB"),
+        ("remark", "too long"),
+        ("long.erg", "limit of 100000 experiments"),
+        ("nested.erg", "do not nest"),
         ("notes", "any format"),
         ("empty", "empty"),
         ("cut.heap", "truncated"),

@@ -86,7 +86,7 @@ fn other_tools_profiles_need_neither_times_nor_binaries() {
         assert_eq!([&row["own.0"], &row["own.2"], &row["own.4"]], ["650 ms", "", ""]);
         assert_eq!(describe_frame(browser, 1, 0.1), ["main", "1.30 s → –"]);
         browser.tab("Call graph");
-        assert!(!browser.text(".graph").contains(['-', '−']));
+        assert!(browser.text(".graph .hint").starts_with("Total CPU Time: 2.00 s"));
     });
 }
 

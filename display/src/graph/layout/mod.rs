@@ -98,8 +98,11 @@ struct Chain {
 impl Layout {
     /// The links come heaviest first.
     pub fn new(boxes: &[Shape], links: &[Link]) -> io::Result<Self> {
-        let too_large =
-            || io::Error::other("the graph is too large to draw; show fewer nodes, or write it as dot");
+        let too_large = || {
+            io::Error::other(format!(
+                "the graph is too large to draw; show fewer nodes, at most {MAX_BOXES}, or write it as dot"
+            ))
+        };
         if boxes.len() > MAX_BOXES || links.len() > MAX_SLOTS {
             return Err(too_large());
         }
