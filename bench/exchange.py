@@ -1,7 +1,9 @@
 """Each import and export beside the fastest other tool that does the same from the same file."""
 
+import shlex
 import statistics
 from collections.abc import Iterator
+from dataclasses import replace
 
 from harness import Bench, Row
 
@@ -12,6 +14,8 @@ PERF_SCRIPT = "perf script --no-inline -i"
 COMPILE = "g++ -O2 -g -c templates.cpp -o /dev/null"
 QUERY = "sqlite3 :memory: '.read query.sql'"
 ROUNDS = 3
+BRIEF_ROUNDS = 15
+LARGE_BYTES = 100_000_000
 
 
 def rows(bench: Bench) -> Iterator[Row]:
@@ -23,14 +27,18 @@ def rows(bench: Bench) -> Iterator[Row]:
         yield from gprofng_rows(bench)
     if bench.has("g++", "sqlite3", "go", "dot"):
         yield from export_rows(bench)
+    if bench.has("g++", "sqlite3", "inferno-flamegraph"):
+        yield from flame_rows(bench)
 
 
-def compare(bench: Bench, ours: dict[str, str], peer: str, theirs: str) -> Iterator[Row]:
+def compare(bench: Bench, ours: dict[str, str], peer: str, theirs: str, rounds: int = ROUNDS) -> Iterator[Row]:
     """Times each of our commands, by its row's name, against one of a peer's."""
-    commands = {name: [f"sh -c 'exec {command} >/dev/null'"] for name, command in {**ours, peer: theirs}.items()}
-    times = {name: statistics.median(seconds) for name, seconds in bench.race(commands, rounds=ROUNDS).items()}
+    commands = {
+        name: [f"sh -c {shlex.quote(f'exec {command} >/dev/null')}"] for name, command in {**ours, peer: theirs}.items()
+    }
+    times = {name: statistics.median(seconds) for name, seconds in bench.race(commands, rounds=rounds).items()}
     for name in ours:
-        detail = f"{times[name] * 1e3:.0f} ms; {peer} {times[peer] * 1e3:.0f} ms"
+        detail = f"{times[name] * 1e3:.1f} ms; {peer} {times[peer] * 1e3:.1f} ms"
         yield Row(f"{name}, time over the peer's", times[name] / times[peer], "x", detail, at_most=0.5)
 
 
@@ -73,7 +81,24 @@ def export_rows(bench: Bench) -> Iterator[Row]:
         for ours, theirs in [("pprof", "proto"), ("callgrind", "callgrind"), ("dot", "dot"), ("svg", "svg")]:
             export = {f"profile.proto of {name} to {ours}": f"display export -f {ours} x.pb.gz"}
             yield from compare(bench, export, "Go's pprof", f"{pprof} -{theirs} -output /dev/stdout x.pb.gz")
-        if bench.has("inferno-flamegraph"):
-            bench.run("display export -f folded -o x.folded x.er")
-            export = {f"folded stacks of {name} to flamegraph": "display export -f flamegraph x.folded"}
-            yield from compare(bench, export, "inferno", "inferno-flamegraph x.folded")
+
+
+def flame_rows(bench: Bench) -> Iterator[Row]:
+    def draw(name: str, file: str, rounds: int) -> Iterator[Row]:
+        export = {f"folded stacks of {name} to flamegraph": f"display export -f flamegraph {file}"}
+        yield from compare(bench, export, "inferno", f"inferno-flamegraph {file}", rounds)
+
+    for name, command in [("sqlite3", QUERY), ("g++", COMPILE)]:
+        bench.run(f"collect app -p hi -O x.er {command}")
+        bench.run("display export -f folded -o x.folded x.er")
+        yield from draw(name, "x.folded", BRIEF_ROUNDS)
+    copies = LARGE_BYTES // bench.size("x.folded")
+    bench.shell(f"for n in {{1..{copies}}}; do sed s/^/job$n\\;/ x.folded; done | tee sorted | shuf >shuffled")
+    for order in ["sorted", "shuffled"]:
+        yield from draw(f"100 MB, {order},", order, ROUNDS)
+    # No command can take less than this, which is mostly the relocation of the executable.
+    bench.shell("echo 'a;b 1' >least")
+    for row in compare(
+        bench, {"display --version": "display --version"}, "inferno", "inferno-flamegraph least", BRIEF_ROUNDS
+    ):
+        yield replace(row, name="display --version, time over inferno's on one stack", at_most=None)

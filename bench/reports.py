@@ -9,6 +9,7 @@ import subprocess
 import time
 from collections.abc import Iterator
 
+from exchange import BRIEF_ROUNDS, compare
 from harness import PROJECT, Bench, Row
 
 PERF_RECORD = "perf record -q -N --no-bpf-event -F 1000 --call-graph dwarf"
@@ -43,6 +44,7 @@ def rows(bench: Bench) -> Iterator[Row]:
     if bench.has("perf", "g++"):
         yield from view_rows(bench, "g++", record_compiler(bench))
         yield from view_rows(bench, "large", record_large_program(bench))
+        yield from listing_rows(bench)
     for label, interval, turns in [("default rate", "on", 1), ("-p hi", "hi", 1), ("-p hi, 1000 turns", "hi", 1000)]:
         yield from check_rows(bench, label, interval, turns)
 
@@ -108,6 +110,19 @@ def view_rows(bench: Bench, name: str, binary: str) -> Iterator[Row]:
             yield Row(
                 f"{view.split()[0][1:]} on {name}, time over perf's", seconds / theirs, "x", detail, at_most=1 / 3
             )
+    check = {f"check on {name}": f"display check {name}.er {name}.er"}
+    yield from compare(bench, check, "perf diff", f"perf diff {name}.data {name}.data")
+
+
+def listing_rows(bench: Bench) -> Iterator[Row]:
+    """`display src` beside binutils."""
+    bench.build("cpu_split.c")
+    large = hot_function(bench, "large.er", "large")
+    for binary, names, rounds in [("cpu_split", ("main", "main"), BRIEF_ROUNDS), ("large", large, 1)]:
+        function, symbol = map(shlex.quote, names)
+        for view, peer in [("-func", "nm -C -S"), (f"-disasm {function} 1", f"objdump -S --disassemble={symbol}")]:
+            ours = {f"src {view.split()[0]} on {binary}": f"display src {view} {binary}"}
+            yield from compare(bench, ours, peer.split()[0], f"{peer} {binary}", rounds)
 
 
 def first_run(bench: Bench, perf: str) -> tuple[float, bool]:

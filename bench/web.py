@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from typing import Any
 
+from exchange import compare
 from harness import PROJECT, Bench, Row
 
 # Resolves with the milliseconds from the next event of a kind to the frame that shows its result.
@@ -83,14 +84,25 @@ def rows(bench: Bench) -> Iterator[Row]:
             seconds = statistics.median(bench.race({"html": ["display html g++.er"]}, rounds=3)["html"])
             size = bench.size("report.html") / 1e6
             yield Row(f"report of g++{label}: size", size, "MB", f"written in {seconds:.2f} s", at_most=3)
+    bench.build("many_stacks.c")
+    bench.run("collect app -p off -H on -O many.er ./many_stacks")
+    if bench.has("g++", "go", "dot"):
+        yield from report_rows(bench)
     if bench.has("chromium"):
         yield from interaction_rows(bench)
 
 
+def report_rows(bench: Bench) -> Iterator[Row]:
+    """No peer writes every screen to a file. Go's pprof draws one of them, the call graph of one metric."""
+    pprof = bench.run("go tool -n pprof").strip()
+    for name, experiment in [("g++", "g++.er"), ("100,000 stacks", "many.er")]:
+        bench.run(f"display export -f pprof -o x.pb.gz {experiment}")
+        report = {f"profile.proto of {name} to html": "display html -o - x.pb.gz"}
+        yield from compare(bench, report, "Go's pprof", f"{pprof} -svg -output /dev/stdout x.pb.gz")
+
+
 def interaction_rows(bench: Bench) -> Iterator[Row]:
     """Each allocation is one timed event with its stack, as a sample is, and a million take seconds to record."""
-    bench.build("many_stacks.c")
-    bench.run("collect app -p off -H on -O many.er ./many_stacks")
     stacks = bench.folded("many.er", "heapalloccnt")
     print(f"the profile has {sum(value for _, value in stacks):,} events on {len(stacks):,} stacks")
     laps: dict[str, list[float]] = defaultdict(list)
