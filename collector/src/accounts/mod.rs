@@ -6,11 +6,13 @@
 
 mod cpu;
 mod pool;
+mod queue;
 
 use erprof_format::{Marker, StackId};
 
 pub use cpu::{CpuAccount, Source, Terms};
 pub use pool::Pool;
+pub use queue::QueueAccount;
 
 /// No sample stands for more than this many times its nominal weight.
 const MAX_STRETCH: u64 = 3;

@@ -16,6 +16,10 @@ impl Pool {
         self.owed += amount;
     }
 
+    pub fn owed(&self) -> u64 {
+        self.owed.max(0) as u64
+    }
+
     pub fn add(&mut self, sample: Sample) {
         match self.samples.last_mut() {
             Some(last) if last.place == sample.place => last.weight += sample.weight,
@@ -26,7 +30,7 @@ impl Pool {
     /// Weighs the samples. What they cannot stand for is carried, or named if `closing` is given.
     pub fn settle(&mut self, closing: Option<Sample>) -> Vec<Sample> {
         let mut samples = std::mem::take(&mut self.samples);
-        share(&mut samples, self.owed.max(0) as u64);
+        share(&mut samples, self.owed());
         self.charge(samples, closing)
     }
 
@@ -34,7 +38,7 @@ impl Pool {
     /// preemption does, and so follows another account's samples.
     pub fn settle_like(&mut self, pattern: &[Sample], closing: Option<Sample>) -> Vec<Sample> {
         let mut samples = pattern.to_vec();
-        scale(&mut samples, self.owed.max(0) as u64);
+        scale(&mut samples, self.owed());
         self.charge(samples, closing)
     }
 

@@ -10,7 +10,7 @@ use super::{Perf, SWITCH_WATCH_INTERVAL};
 use crate::accounts::{Place, Sample, Source};
 use crate::code::{AddressSpace, Mapping, StackCopy};
 use crate::procfs::{Region, Stat, TaskId};
-use crate::tasks::{Program, Run, Task, Tasks};
+use crate::tasks::{Program, Run, Tasks};
 
 impl Perf {
     pub(super) fn apply(
@@ -26,19 +26,8 @@ impl Perf {
             Kind::Rename { task, name } => tasks.rename(task.tid, &name),
             Kind::Fork { child } => fork(tasks, id, child, time),
             Kind::Exit => exit(tasks, id, time),
-            Kind::SwitchIn => {
- let Some(task) = tasks.threads.get_mut(&id.tid) else { return };
- let has_moved = task.cpu != cpu && task.run != Run::Unknown;
- task.waits.migrations.owe((has_moved && !tasks.books.paused).into());
- switch_in(task, time, cpu);
- }
-            Kind::SwitchOut { preempted } => {
-                let Some(task) = tasks.threads.get_mut(&id.tid) else { return };
-                task.run_until(time, &mut tasks.pace);
-                task.run = if preempted { Run::Preempted(time) } else { Run::Blocked(time) };
-                let switches = if preempted { &mut task.waits.preemptions } else { &mut task.waits.blocks };
- switches.owe((!tasks.books.paused).into());
-            }
+            Kind::SwitchIn => switch_in(tasks, id, time, cpu),
+            Kind::SwitchOut { preempted } => switch_out(tasks, id, time, preempted),
             Kind::Lost { records } => {
                 self.lost += records;
                 self.is_out_of_step = true;
@@ -141,11 +130,26 @@ fn exit(tasks: &mut Tasks, id: TaskId, time: u64) {
     tasks.end_thread(id.tid, time);
 }
 
-fn switch_in(task: &mut Task, time: u64, cpu: u32) {
-    if let (Run::Blocked(since), Some(caught)) = (task.run, task.waits.caught.take()) {
-        // A block shorter than the watch's interval is seldom seen, and stands for those missed.
-        let weight = SWITCH_WATCH_INTERVAL / time.saturating_sub(since).max(1);
-        task.waits.blocks.add(Sample { weight: weight.max(1), ..caught });
+fn switch_in(tasks: &mut Tasks, id: TaskId, time: u64, cpu: u32) {
+    let Some(task) = tasks.threads.get_mut(&id.tid) else { return };
+    let (waits, is_recorded) = (&mut task.waits, !tasks.books.paused);
+    waits.migrations.owe((is_recorded && task.cpu != cpu && task.run != Run::Unknown).into());
+    match (task.run, waits.caught.take()) {
+        (Run::Blocked(since), Some(caught)) => {
+            // A block shorter than the watch's interval is seldom seen, and stands for those missed.
+            let weight = SWITCH_WATCH_INTERVAL / time.saturating_sub(since).max(1);
+            waits.blocks.add(Sample { weight: weight.max(1), ..caught });
+        }
+        (Run::Preempted(since), _) if is_recorded => waits.queued.preempted += time.saturating_sub(since),
+        _ => {}
     }
     (task.run, task.cpu) = (Run::Running(time), cpu);
+}
+
+fn switch_out(tasks: &mut Tasks, id: TaskId, time: u64, preempted: bool) {
+    let Some(task) = tasks.threads.get_mut(&id.tid) else { return };
+    task.run_until(time, &mut tasks.pace);
+    task.run = if preempted { Run::Preempted(time) } else { Run::Blocked(time) };
+    let switches = if preempted { &mut task.waits.preemptions } else { &mut task.waits.blocks };
+    switches.owe((!tasks.books.paused).into());
 }

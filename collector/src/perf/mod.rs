@@ -169,18 +169,16 @@ impl Perf {
         self.samplers.run((!tasks.books.paused).then(|| tasks.pace.current()));
     }
 
-    /// Catches up, and then probes for hidden time.
-    pub fn work(&mut self, tasks: &mut Tasks, prober: &mut Prober, clock: Clock) -> u64 {
-        let now = self.catch_up(tasks, clock);
+    /// Probes for hidden time.
+    pub fn probe(&mut self, tasks: &mut Tasks, prober: &mut Prober, now: u64) {
         if tasks.books.cpu.is_none() || tasks.books.paused {
             self.hidden.deadline = None;
-            return now;
+            return;
         }
         if !self.sees_kernel {
             hidden::look_for_system_time(tasks);
         }
         self.hidden.probe(tasks, prober, now);
-        now
     }
 
     /// When a probe is next due.

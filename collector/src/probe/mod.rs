@@ -37,6 +37,8 @@ pub enum Purpose {
     Hidden,
     /// The stack of a sleeping thread, where that takes more registers than `/proc` gives.
     Asleep,
+    /// The stack of a thread that has been woken but not yet run, of which `/proc` tells nothing.
+    Woken,
 }
 
 /// A probe that is under way.
@@ -158,6 +160,10 @@ impl Prober {
             // It has not stopped yet. If it is running, that is one long call into the kernel.
             task.account.awaited = used.saturating_sub(probe.used);
         }
+        // The ptrace engine's sample serves both purposes.
+        tracee
+            .probe
+            .take_if(|probe| matches!((probe.purpose, purpose), (Purpose::Woken, Purpose::Running(_))));
         tracee.probe.get_or_insert(Probe { purpose, weight, used });
         // Asking again shows if the id has passed to another thread, which an exec does without a word.
         if tracee.transfer.is_none() {

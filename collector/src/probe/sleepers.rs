@@ -1,16 +1,24 @@
 //! Finds where threads sleep, without waking them: `/proc` gives a sleeper's stack pointer and
 //! instruction pointer, and its stack holds still.
 
-use erprof_format::StackId;
+use erprof_format::{Frame, StackId, Symbol};
 use erprof_unwind::{Registers, Stop};
 
 use super::stacks::walk_live;
 use super::{Prober, Purpose};
 use crate::accounts::Place;
 use crate::arch::RESUMABLE_WAITS;
-use crate::clock::{Budget, Timer};
+use crate::clock::{Budget, MILLISECOND, Timer};
 use crate::procfs::{Asleep, Pid};
-use crate::tasks::Tasks;
+use crate::tasks::{Run, Slumber, Task, Tasks};
+
+/// A probe makes a thread queue once more, so woken threads get one only at every so many looks.
+const LOOKS_PER_PROBE: u64 = 3;
+/// The leaf of a wait that we have caused, and its nominal object.
+const OUR_WAIT: [&str; 2] = ["<Waiting for the collector>", "[erprof]"];
+/// A sleep this long dwarfs the queueing after it, so the cost of looking for its end is saved.
+const LONG_SLEEP: u64 = 200 * MILLISECOND;
+const MOST_RESTING_PLACES: usize = 100;
 
 pub struct SleepWatch {
     pub timer: Timer,
@@ -18,12 +26,20 @@ pub struct SleepWatch {
     /// With very many threads, looks come less often.
     budget: Budget,
     last_look: u64,
+    looks: u64,
     is_polled: bool,
 }
 
 impl SleepWatch {
     pub fn new(interval: u64, is_polled: bool) -> Self {
-        Self { timer: Timer::default(), interval, budget: Budget::one_part_in(5), last_look: 0, is_polled }
+        Self {
+            timer: Timer::default(),
+            interval,
+            budget: Budget::one_part_in(5),
+            last_look: 0,
+            looks: 0,
+            is_polled,
+        }
     }
 
     /// Looks at every thread, if that is due.
@@ -31,6 +47,7 @@ impl SleepWatch {
         if !self.timer.fires(now, self.interval) || !self.budget.allows(now) {
             return;
         }
+        self.looks += 1;
         let since_last = now - std::mem::replace(&mut self.last_look, now);
         let weight = since_last.min(4 * (self.interval + self.budget.rest));
         let recorded = tasks.threads.values().filter(|task| task.thread.is_some());
@@ -38,32 +55,59 @@ impl SleepWatch {
         let mut budget = self.budget;
         budget.spend_on(now, || {
             for tid in recorded {
-                if let Some(stack) = self.sleeping_stack(tasks, prober, tid, weight, now)
-                    && let Some(task) = tasks.threads.get_mut(&tid)
-                {
-                    task.waits.blocked.add(task.sample(now, Place::Stack(stack), weight));
-                }
+                self.look_at(tasks, prober, tid, weight, now);
             }
         });
         self.budget = budget;
     }
 
-    fn sleeping_stack(
+    fn look_at(&self, tasks: &mut Tasks, prober: &mut Prober, tid: Pid, weight: u64, now: u64) -> Option<()> {
+        let task = tasks.threads.get_mut(&tid)?;
+        let schedule = task.read_schedule()?;
+        task.waits.asleep.take_if(|slumber| schedule.runs > slumber.runs);
+        let known = task.waits.asleep;
+        let stack = match known.filter(|slumber| now > slumber.since + LONG_SLEEP) {
+            Some(slumber) => slumber.stack,
+            None => match (Asleep::read(&task.id.open("syscall")?), known) {
+                (Some(_), Some(slumber)) => slumber.stack,
+                (Some(asleep), None) => self.new_sleep(tasks, prober, (tid, asleep), weight, now)?,
+                (None, _) if tasks.books.wait.is_none() => return None,
+                (None, _) => return self.look_at_ready(task, prober, weight, now),
+            },
+        };
+        let task = tasks.threads.get_mut(&tid)?;
+        task.waits.last_asleep = Some(now);
+        task.waits.blocked.add(task.sample(now, Place::Stack(stack), weight));
+        Some(())
+    }
+
+    /// Finds where a thread is that has been woken, but has yet to get a processor.
+    fn look_at_ready(&self, task: &mut Task, prober: &mut Prober, weight: u64, now: u64) -> Option<()> {
+        // Without perf's records it may as well be running or preempted, which the probe tells apart.
+        let may_be_woken = match task.run {
+            Run::Unknown => task.waits.last_asleep.is_some_and(|time| now < time + LONG_SLEEP),
+            run => matches!(run, Run::Blocked(_)),
+        };
+        if let Some(slumber) = task.waits.asleep {
+            let sample = task.sample(now, Place::Stack(slumber.stack), weight);
+            task.waits.queued.found.push(sample);
+        } else if may_be_woken && self.looks.is_multiple_of(LOOKS_PER_PROBE) {
+            prober.interrupt(task, Purpose::Woken, 0).ok()?;
+            task.waits.woken.get_or_insert((task.schedule, 0)).1 += LOOKS_PER_PROBE * weight;
+        }
+        Some(())
+    }
+
+    /// The stack of a sleep that no earlier look has seen, unless it is left to a probe.
+    fn new_sleep(
         &self,
         tasks: &mut Tasks,
         prober: &mut Prober,
-        tid: Pid,
+        (tid, asleep): (Pid, Asleep),
         weight: u64,
         now: u64,
     ) -> Option<StackId> {
-        let task = tasks.threads.get_mut(&tid)?;
-        let id = task.id;
-        let schedule = task.read_schedule()?;
-        if let Some((stack, _)) = task.waits.asleep.filter(|&(_, runs)| schedule.runs <= runs) {
-            return Some(stack);
-        }
-        task.waits.asleep = None;
-        let asleep = Asleep::read(&id.open("syscall")?)?;
+        let &Task { id, schedule, .. } = tasks.threads.get(&tid)?;
         if self.is_polled && tasks.look_up(id, now).is_none() {
             // A process that has exited stays in `/proc` until its parent waits for it.
             if asleep.sp == 0 && crate::procfs::thread_count(id.pid) == Some(1) {
@@ -72,13 +116,24 @@ impl SleepWatch {
             }
             return None;
         }
-        let (trace, _) = walk_live(tasks, id, Registers::at(asleep.ip, asleep.sp), self.is_polled)
+        let (mut trace, _) = walk_live(tasks, id, Registers::at(asleep.ip, asleep.sp), self.is_polled)
             .filter(|_| asleep.sp != 0)?;
+        let code = tasks.images.get(&id.pid)?.program.space.at(asleep.ip);
+        let is_in_hook = code.and_then(|code| code.object.as_ref()).is_some_and(|object| object.is_hidden);
+        let is_our_doing = is_in_hook || (asleep.call == -1 && prober.hold.includes(tid));
+        if is_our_doing {
+            let [name, object] = OUR_WAIT;
+            let symbol = tasks.books.catalog.lock().symbol(object, |object| Symbol::plain(object, name));
+            trace.frames.insert(0, Frame::Named { symbol, line: 0, address: 0, is_inlined: false });
+        }
         let task = tasks.threads.get_mut(&tid)?;
-        // If it ran meanwhile, the stack was changing under us.
-        (task.read_schedule()?.runs == schedule.runs).then_some(())?;
+        // If it ran meanwhile, the stack was changing under us. To drop the look would slight brief sleeps.
+        if task.read_schedule()?.runs != schedule.runs {
+            return task.waits.resting_places.get(&(asleep.sp, asleep.ip)).copied();
+        }
         // A stop gives all registers, but would begin the timeout of other waits again.
         if trace.stop == Stop::UnknownRegister
+            && !is_our_doing
             && RESUMABLE_WAITS.contains(&asleep.call)
             && tasks.books.wait.is_some()
             && prober.interrupt(task, Purpose::Asleep, weight).is_ok()
@@ -86,7 +141,11 @@ impl SleepWatch {
             return None;
         }
         let stack = tasks.books.catalog.lock().stack(trace.stack());
-        task.waits.asleep = Some((stack, schedule.runs));
+        task.waits.asleep = Some(Slumber { stack, since: now, runs: schedule.runs });
+        if task.waits.resting_places.len() == MOST_RESTING_PLACES {
+            task.waits.resting_places.clear();
+        }
+        task.waits.resting_places.insert((asleep.sp, asleep.ip), stack);
         task.waits.caught = Some(task.sample(now, Place::Stack(stack), 1));
         Some(stack)
     }

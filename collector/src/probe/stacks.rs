@@ -4,13 +4,13 @@ use erprof_format::Marker;
 use erprof_unwind::{Registers, SP, Stop};
 
 use super::{Probe, Purpose};
-use crate::accounts::{Place, Source};
+use crate::accounts::{Place, Sample, Source};
 use crate::arch::{Context, RESTARTED_WAITS, RESUMABLE_WAITS};
 use crate::clock::MICROSECOND;
 use crate::code::{LiveMemory, Trace};
 use crate::perf::STACK_COPY_BYTES;
 use crate::procfs::{Pid, Schedule, TaskId};
-use crate::tasks::{Task, Tasks};
+use crate::tasks::{Slumber, Task, Tasks};
 
 /// A thread waits this long for a processor even on an idle machine, or because of us.
 const BRIEF_QUEUE: u64 = 150 * MICROSECOND;
@@ -44,7 +44,10 @@ pub fn walk_live(
 pub struct Walked {
     tid: Pid,
     probe: Probe,
-    source: Source,
+    /// Absent unless it stands for CPU time.
+    source: Option<Source>,
+    /// The time in the run queue that it stands for.
+    queued: Option<u64>,
     /// Absent for 32-bit code.
     trace: Option<Trace>,
     runs: u64,
@@ -66,14 +69,17 @@ impl Walked {
         // The stop is no context switch of the program's.
         task.waits.blocks.owe(-1);
         let schedule = if probe.purpose == Purpose::Hidden { task.schedule } else { task.read_schedule()? };
+        let woken = task.waits.woken.take().filter(|&(earlier, _)| has_queued(earlier, schedule));
+        let queued = woken.map(|(_, weight)| weight);
+        let mut was_running = !matches!(probe.purpose, Purpose::Asleep | Purpose::Woken);
         if let Purpose::Running(at_poll) = probe.purpose {
-            let was_waking = was_waking(task, at_poll, schedule, context, now);
+            was_running = !was_waking(task, at_poll, schedule, context, now);
             (task.polled.at_probe, task.polled.probe_time) = (schedule, now);
-            (!was_waking).then_some(())?;
             if context.call() == Some(libc::SYS_execve) {
                 tasks.look_up(id, now);
             }
         }
+        (was_running || queued.is_some() || probe.purpose == Purpose::Asleep).then_some(())?;
         let is_in_kernel = context.was_in_kernel() && tasks.books.blind_to_kernel;
         let image = tasks.images.get(&id.pid)?;
         if probe.purpose == Purpose::Hidden && !is_in_kernel && image.probed_until <= now {
@@ -95,7 +101,8 @@ impl Walked {
             (Purpose::Hidden, None) => return None,
             _ => Source::Regular,
         };
-        Some(Self { tid, probe, source, trace: walked.map(|(trace, _)| trace), runs: schedule.runs })
+        let source = was_running.then_some(source);
+        Some(Self { tid, probe, source, queued, trace: walked.map(|(trace, _)| trace), runs: schedule.runs })
     }
 
     pub fn book(self, tasks: &mut Tasks, now: u64) {
@@ -103,14 +110,22 @@ impl Walked {
         let stack = self.trace.map(|trace| tasks.books.catalog.lock().stack(trace.stack()));
         let sample =
             task.sample(now, stack.map_or(Place::Row(Marker::Unknown), Place::Stack), self.probe.weight);
+        let slumber = |runs| stack.map(|stack| Slumber { stack, since: now, runs });
         if self.probe.purpose == Purpose::Asleep {
             // It runs once more, only to go back to sleep.
-            task.waits.asleep = stack.map(|stack| (stack, self.runs + 1));
+            task.waits.asleep = slumber(self.runs + 1);
             task.waits.blocked.add(sample);
-        } else {
-            task.account.add(sample, self.source);
+        } else if let Some(weight) = self.queued {
+            // Let go, it has to queue again.
+            task.waits.asleep = slumber(self.runs);
+            task.waits.queued.found.push(Sample { weight, ..sample });
         }
+        self.source.inspect(|&source| task.account.add(sample, source));
     }
+}
+
+fn has_queued(earlier: Schedule, at_stop: Schedule) -> bool {
+    at_stop.queue_time > earlier.queue_time + BRIEF_QUEUE
 }
 
 /// `/proc` shows a thread that has been woken, but has not yet got a processor, as running. To
@@ -123,10 +138,10 @@ fn was_waking(task: &Task, at_poll: Schedule, at_stop: Schedule, context: Contex
     let ran = at_stop.cpu_time.saturating_sub(earlier.cpu_time);
     let awake = ran + at_stop.queue_time.saturating_sub(earlier.queue_time);
     let has_slept = awake < now.saturating_sub(task.polled.probe_time) / 10 * 8;
-    let has_queued = at_stop.queue_time > at_poll.queue_time + BRIEF_QUEUE;
     // A thread that runs only for moments does spend its time on going to sleep and waking.
     let runs_long = ran > at_stop.runs.saturating_sub(earlier.runs) * BRIEF_RUN;
     let is_wait = RESUMABLE_WAITS.contains(&call) || RESTARTED_WAITS.contains(&call);
-    let was_off_processor = has_queued || (is_wait && runs_long && at_stop.runs > at_poll.runs);
+    let was_off_processor =
+        has_queued(at_poll, at_stop) || (is_wait && runs_long && at_stop.runs > at_poll.runs);
     has_slept && was_off_processor && (is_wait || transfers.contains(&call))
 }

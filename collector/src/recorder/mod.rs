@@ -169,9 +169,16 @@ impl Recorder {
     pub fn work(&mut self, prober: &mut Prober) {
         let (tasks, mut now) = (&mut self.tasks, self.clock.now());
         let is_sampling = tasks.books.cpu.is_some() && !tasks.books.paused;
+        if let Engine::Perf(perf) = &mut self.engine {
+            now = perf.catch_up(tasks, self.clock);
+        }
+        // Before the engine's probes, since a thread that they have stopped looks asleep.
+        if let Some(watch) = self.sleep_watch.as_mut().filter(|_| !tasks.books.paused) {
+            watch.look(tasks, prober, now);
+        }
         match &mut self.engine {
             Engine::Perf(perf) => {
-                now = perf.work(tasks, prober, self.clock);
+                perf.probe(tasks, prober, now);
                 self.step.fires(now, CATCH_UP_INTERVAL);
             }
             Engine::Ptrace(poller) => {
@@ -182,9 +189,6 @@ impl Recorder {
                         .for_each(|id| poll::probe(tasks, prober, id, now));
                 }
             }
-        }
-        if let Some(watch) = self.sleep_watch.as_mut().filter(|_| !tasks.books.paused) {
-            watch.look(tasks, prober, now);
         }
     }
 

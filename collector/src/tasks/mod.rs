@@ -15,7 +15,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 pub use books::Books;
 pub use history::History;
 pub use pace::{Pace, off_beat};
-pub use task::{Run, Task};
+pub use task::{Run, Slumber, Task};
 
 use crate::clock::Clock;
 use crate::code::{self, AddressSpace, GeneratedRules, Library, Trace};

@@ -3,9 +3,10 @@
 use std::fs::File;
 
 use erprof_format::{Marker, StackId, ThreadId, WaitReason};
+use rustc_hash::FxHashMap;
 
 use super::{Books, Pace};
-use crate::accounts::{CpuAccount, Place, Pool, Sample, Terms};
+use crate::accounts::{CpuAccount, Place, Pool, QueueAccount, Sample, Terms};
 use crate::perf::SystemWatch;
 use crate::procfs::{Schedule, TaskId};
 
@@ -23,16 +24,29 @@ pub enum Run {
 #[derive(Debug, Default)]
 pub struct Waits {
     pub blocked: Pool,
-    queued: Pool,
+    pub queued: QueueAccount,
     pub blocks: Pool,
     pub preemptions: Pool,
     pub migrations: Pool,
     /// The time, CPU time and queue time up to which `blocked` and `queued` are owed.
     counted: [u64; 3],
-    /// The stack that it was last seen asleep on. It is still there until it has run this often.
-    pub asleep: Option<(StackId, u64)>,
+    pub asleep: Option<Slumber>,
+    pub last_asleep: Option<u64>,
+    /// Its counts when it was seen woken, and what the looks since then weigh. A probe is to say where.
+    pub woken: Option<(Schedule, u64)>,
+    /// The stacks that it has slept on, by the stack and instruction pointers of the sleep.
+    pub resting_places: FxHashMap<(u64, u64), StackId>,
     /// A block that was seen, to be weighed once its length is known.
     pub caught: Option<Sample>,
+}
+
+/// The stack on which a thread was last seen off the processor.
+#[derive(Clone, Copy, Debug)]
+pub struct Slumber {
+    pub stack: StackId,
+    pub since: u64,
+    /// It is still there until it has run more often than this.
+    pub runs: u64,
 }
 
 /// When the ptrace engine last looked at a thread.
@@ -101,6 +115,7 @@ impl Task {
             has_leak_checker: self.has_leak_checker,
             ..earlier
         };
+        self.waits.resting_places.clear();
     }
 
     /// Gives nothing once the thread is gone.
@@ -140,7 +155,7 @@ impl Task {
         let earlier = std::mem::replace(&mut self.waits.counted, counted);
         if was_recorded {
             let [elapsed, ran, queued] = std::array::from_fn(|i| counted[i] as i64 - earlier[i] as i64);
-            self.waits.queued.owe(queued);
+            self.waits.queued.pool.owe(queued);
             self.waits.blocked.owe(elapsed - ran - queued);
         } else {
             self.polled.time = time;
@@ -159,9 +174,11 @@ impl Task {
         if books.wait.is_some() {
             let blocked = waits.blocked.settle(closing);
             books.post_waits(self.thread, &blocked, WaitReason::Blocked);
-            // A thread queues where it was preempted or, if it hardly runs, where it was woken.
-            let pattern = if running.is_empty() { &blocked } else { &running };
-            books.post_waits(self.thread, &waits.queued.settle_like(pattern, closing), WaitReason::RunQueue);
+            books.post_waits(
+                self.thread,
+                &waits.queued.settle(&running, &blocked, closing),
+                WaitReason::RunQueue,
+            );
         }
         if books.switches.or(books.migrations).is_some() {
             books.post(books.switches, self.thread, &waits.blocks.settle(closing));

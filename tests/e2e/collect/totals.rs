@@ -87,6 +87,23 @@ fn wall_shows_the_run_queue(scratch: &Scratch) {
     assert!(queued > 900_000_000, "{queued}");
 }
 
+fn queueing_after_a_sleep_belongs_to_the_call_that_slept(scratch: &Scratch) {
+    build(scratch, "wakings.c");
+    let measured = scratch.ok("collect app --wall -p 2 -o a.er ./wakings").stdout;
+    let wall = scratch.folded("a.er", "wall");
+    for (function, seconds) in ["briefly", "at_length"].into_iter().zip(measured.split_whitespace()) {
+        // Of four seconds. Shared out by the time asleep, the queueing would be off by about one.
+        let error = wall.seconds(&[function]) - seconds.parse::<f64>().unwrap();
+        assert!(error.abs() < 0.6, "{measured}: {wall:?}");
+    }
+}
+
+fn a_thread_that_a_probe_has_stopped_is_not_taken_for_asleep(scratch: &Scratch) {
+    build(scratch, "naps.c");
+    let asleep = scratch.ok("collect app --wall -p 2 -o a.er ./naps").stdout;
+    scratch.folded("a.er", "wait").assert_about(&["nap"], asleep.trim().parse().unwrap());
+}
+
 for_each_user!(
     the_total_is_what_the_program_measures_and_shares_are_as_built,
     the_total_of_many_brief_processes_is_what_their_shell_measures,
@@ -94,6 +111,8 @@ for_each_user!(
     system_time_is_charged_to_the_caller,
     wall_shows_where_threads_wait,
     wall_shows_the_run_queue,
+    a_thread_that_a_probe_has_stopped_is_not_taken_for_asleep,
+    queueing_after_a_sleep_belongs_to_the_call_that_slept,
 );
 
 #[test]

@@ -45,7 +45,7 @@ fn roots_of(snapshot: &Snapshot, size: u64) -> Vec<(RootKind, &str)> {
 fn each_kind_of_root_keeps_its_blocks_and_nothing_else_does() {
     let scratch = build(Scratch::new(), "leaks.c", "-O2");
     let run = scratch.ok("collect app -O run.er --snapshot exit ./leaks");
-    assert!(run.stdout == "ok\n" && run.stderr.lines().count() == 4, "{run:?}");
+    assert!(run.stdout == "ok\n" && run.stderr.lines().count() == 5, "{run:?}");
     assert!(
         run.stderr.contains("heap snapshots: 1;") && run.stderr.contains("next: display heap"),
         "{run:?}"
@@ -186,6 +186,16 @@ fn what_an_inherited_block_points_to_is_not_lost() {
     assert!(run.stderr.contains("inherited over a fork"), "{run:?}");
     assert_eq!(scratch.folded("run.er", "heapreachablebytes").under(&["keep_in_child"]), 321);
     assert_eq!(snapshots(&scratch).len(), 2, "a vfork child has no heap of its own");
+}
+
+#[test]
+fn the_wait_for_a_snapshot_is_not_the_programs() {
+    let scratch = Scratch::new();
+    scratch.ok(
+        "collect app -O run.er -p hi --wall --snapshot exit perl -e '@kept = (1..300000); $_ .= 1 for @kept'",
+    );
+    let (wait, pause) = (scratch.folded("run.er", "wait"), snapshots(&scratch)[0].heading.pause);
+    assert!(wait.under(&["<Waiting for the collector>"]) > pause / 2, "{pause}: {wait:?}");
 }
 
 #[test]
