@@ -157,6 +157,14 @@ fn locate(pid: Pid, region: &Region, age: u64) -> Option<(PathBuf, Version)> {
             .filter_map(examine)
             .find(|((_, _, changed), _)| *changed <= mapped_at)
     };
+    // Only root may follow the link to memory, where our own library may be. We hold that open.
+    let held = || {
+        let own =
+            crate::trace::is_own_file(&region.path).then(|| std::fs::read_dir("/proc/self/fd").ok())??;
+        own.flatten()
+            .filter_map(|entry| examine(entry.path()))
+            .find(|((_, inode, _), _)| *inode == region.inode)
+    };
     // A clock that is ahead, as a file server's can be, leaves only the inode to go by.
     let skewed = || {
         examine(region.path.clone())
@@ -165,6 +173,6 @@ fn locate(pid: Pid, region: &Region, age: u64) -> Option<(PathBuf, Version)> {
     region
         .path
         .is_absolute()
-        .then(|| named().or_else(linked).or_else(skewed))?
+        .then(|| named().or_else(linked).or_else(held).or_else(skewed))?
         .map(|(version, route)| (route, version))
 }
