@@ -16,6 +16,8 @@ use crate::text::Path;
 
 /// The kernel's default ceiling. Higher descriptors are described at every use.
 const REMEMBERED: usize = 1 << 20;
+/// The kernel's default for the ports that it picks itself.
+const FIRST_EPHEMERAL_PORT: u16 = 32_768;
 
 /// What an I/O call acts on.
 #[derive(Clone, Copy)]
@@ -93,34 +95,69 @@ fn name_descriptor(name: &mut Path, descriptor: i32) -> bool {
         return open;
     }
     if name.bytes().starts_with(b"socket:") {
-        let _ = name_socket(name, descriptor, libc::SYS_getpeername, "to")
-            || name_socket(name, descriptor, libc::SYS_getsockname, "at");
+        let [peer, own] =
+            [libc::SYS_getpeername, libc::SYS_getsockname].map(|query| End::of(descriptor, query));
+        // A server's connections go by its own address, since each client's port is a new one.
+        let is_server = peer.port() >= Some(FIRST_EPHEMERAL_PORT) && own.port() < Some(FIRST_EPHEMERAL_PORT);
+        let _ = (!is_server && peer.name(name, "to")) || own.name(name, "at");
     }
     true
 }
 
-/// Names a socket after the address that `query` gives, if it has one.
-fn name_socket(name: &mut Path, descriptor: i32, query: i64, relation: &str) -> bool {
-    let mut address = [0_u8; size_of::<libc::sockaddr_storage>()];
-    let mut length = address.len() as libc::socklen_t;
-    // SAFETY: the kernel writes at most `length` bytes.
-    unsafe { system_call(query, [descriptor as usize, &raw mut address as usize, &raw mut length as usize]) };
-    let [family_0, family_1, port_0, port_1, a, b, c, d, ref rest @ ..] = address;
-    let port = u16::from_be_bytes([port_0, port_1]);
-    let host = match i32::from(u16::from_ne_bytes([family_0, family_1])) {
-        libc::AF_INET if port != 0 => Some(Ipv4Addr::new(a, b, c, d).into()),
-        libc::AF_INET6 if port != 0 => rest.first_chunk::<16>().map(|&bytes| Ipv6Addr::from(bytes).into()),
-        libc::AF_UNIX if length > 2 => None,
-        _ => return false,
-    };
-    name.clear();
-    name.append(format_args!("socket {relation} "));
-    match (host, address.get(2..length as usize).unwrap_or_default()) {
-        (Some(host), _) => name.append(format_args!("{}", SocketAddr::new(host, port))),
-        (None, [0, abstract_name @ ..]) => [b"@", abstract_name].iter().for_each(|part| name.push(part)),
-        (None, path) => name.push(path),
+/// The address of one end of a socket.
+struct End {
+    bytes: [u8; size_of::<libc::sockaddr_storage>()],
+    length: libc::socklen_t,
+}
+
+impl End {
+    fn of(descriptor: i32, query: i64) -> Self {
+        let mut end = Self { bytes: [0; _], length: size_of::<libc::sockaddr_storage>() as _ };
+        // SAFETY: the kernel writes at most `length` bytes.
+        unsafe {
+            system_call(
+                query,
+                [descriptor as usize, &raw mut end.bytes as usize, &raw mut end.length as usize],
+            )
+        };
+        end
     }
-    true
+
+    fn family(&self) -> i32 {
+        u16::from_ne_bytes([self.bytes[0], self.bytes[1]]).into()
+    }
+
+    fn internet(&self) -> Option<SocketAddr> {
+        let [_, _, port_0, port_1, a, b, c, d, ref rest @ ..] = self.bytes;
+        let host = match self.family() {
+            libc::AF_INET => Ipv4Addr::new(a, b, c, d).into(),
+            libc::AF_INET6 => Ipv6Addr::from(*rest.first_chunk::<16>()?).into(),
+            _ => return None,
+        };
+        Some(SocketAddr::new(host, u16::from_be_bytes([port_0, port_1])))
+            .filter(|address| address.port() != 0)
+    }
+
+    fn port(&self) -> Option<u16> {
+        self.internet().map(|address| address.port())
+    }
+
+    /// Names a socket after this end, and tells whether it has an address.
+    fn name(&self, name: &mut Path, relation: &str) -> bool {
+        let path = self.bytes.get(2..self.length as usize).filter(|_| self.family() == libc::AF_UNIX);
+        let (internet, path) = (self.internet(), path.unwrap_or_default());
+        if internet.is_none() && path.is_empty() {
+            return false;
+        }
+        name.clear();
+        name.append(format_args!("socket {relation} "));
+        match (internet, path) {
+            (Some(address), _) => name.append(format_args!("{address}")),
+            (None, [0, abstract_name @ ..]) => [b"@", abstract_name].iter().for_each(|part| name.push(part)),
+            (None, path) => name.push(path),
+        }
+        true
+    }
 }
 
 fn name_path(name: &mut Path, directory: i32, path: usize) {

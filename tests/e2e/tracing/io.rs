@@ -52,6 +52,17 @@ fn calls_are_booked_to_their_stack_file_and_descriptor() {
 }
 
 #[test]
+fn a_servers_connections_share_a_row() {
+    let traced = Traced::program("clients.c", "-i on");
+    let port = traced.run.stdout.lines().next().unwrap();
+    let rows = traced.rows("-metrics e+ioreadbytes:e+iowritebytes -ioactivity");
+    for (relation, bytes) in [("at", ["30", "0"]), ("to", ["0", "30"])] {
+        let name = format!("socket {relation} 127.0.0.1:{port}");
+        assert!(rows.iter().any(|row| row[..2] == bytes && row[2].starts_with(&name)), "{rows:?}");
+    }
+}
+
+#[test]
 fn signal_handlers_may_interrupt_a_hook_or_leave_it() {
     let traced = Traced::program("interrupted.c", "-i on");
     traced.assert_no_notice();
