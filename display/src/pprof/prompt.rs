@@ -40,7 +40,7 @@ pub fn run(report: &Report, tool: &str) -> Result<()> {
             Some(editor) => editor.readline(&prompt),
             None => {
                 let _ = write!(stderr(), "{prompt}");
-                stdin().lines().next().map_or(Err(ReadlineError::Eof), |line| Ok(line?))
+                crate::text_file::input_line().transpose()?.ok_or(ReadlineError::Eof)
             }
         };
         let line = match line {

@@ -20,7 +20,7 @@ const HISTORY_FILE: &str = ".erprof_history";
 
 pub fn run<T: Tool>(mut session: T) -> Result<T> {
     if !stdin().is_terminal() {
-        script::run_lines(&mut session, "standard input", stdin().lines())?;
+        script::run_lines(&mut session, "standard input", std::iter::from_fn(crate::text_file::input_line))?;
         return Ok(session);
     }
     let session = RefCell::new(session);

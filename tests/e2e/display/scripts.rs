@@ -57,6 +57,15 @@ fn scripts_that_multiply_are_refused() {
 }
 
 #[test]
+fn an_endless_line_on_the_standard_input_is_refused() {
+    let scratch = pair();
+    for tool in ["text", "pprof --interactive"] {
+        let run = scratch.run(&format!("ulimit -v 2000000; timeout 60 display {tool} a.er </dev/zero"));
+        assert!([1, 2].contains(&run.status) && run.stderr.ends_with("the limit of 64 MiB\n"), "{run:?}");
+    }
+}
+
+#[test]
 fn every_tool_has_help_and_a_version() {
     let scratch = pair();
     for tool in ["", "text", "src", "check", "export"] {
