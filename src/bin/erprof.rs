@@ -15,7 +15,7 @@ Run through a link named gprofng, pprof, google-pprof or jeprof, it takes that t
 fn main() -> ExitCode {
     let mut arguments = std::env::args_os();
     let link = PathBuf::from(arguments.next().unwrap_or_default());
-    // gprofng's own command line is `collect ...` and `display ...`, so its name changes nothing.
+    // gprofng's own commands are erprof's, so its name changes nothing.
     if let Some(name @ ("pprof" | "google-pprof" | "jeprof")) =
         link.file_name().and_then(|name| name.to_str())
     {
@@ -24,6 +24,7 @@ fn main() -> ExitCode {
     let tool = arguments.next().unwrap_or_else(|| "--help".into());
     let printed = match tool.to_str() {
         Some("collect") => return erprof_collector::main(arguments.collect()),
+        Some("archive") => return erprof_collector::main([tool].into_iter().chain(arguments).collect()),
         Some("display") => return erprof_display::main(arguments.collect()),
         Some("--version" | "-V") => writeln!(stdout(), "erprof {}", env!("CARGO_PKG_VERSION")),
         Some("--help" | "-h" | "help") => writeln!(stdout(), "{USAGE}"),

@@ -69,7 +69,7 @@ fn archiving_afterwards_takes_only_the_build_that_was_recorded() {
     assert_refused(&scratch, "collect archive -q a.er", "rebuilt");
     let stacks = scratch.folded("a.er", "totalcpu");
     assert_eq!(stacks.under(&["renamed"]) + stacks.under(&["phase_a"]), 0);
-    scratch.ok("mv kept phases && collect archive -a usedsrc a.er && rm phases phases.c");
+    scratch.ok("mv kept phases && ln -s .bin/erprof gprofng && ./gprofng archive -a usedsrc a.er && rm phases phases.c");
     scratch.folded("a.er", "totalcpu").assert_about(&["phase_a"], 0.2);
     assert!(scratch.ok("display text -source phase_a a.er").stdout.contains("SPIN(200)"));
     assert_refused(&scratch, "collect archive none.er", "does not exist");
