@@ -17,6 +17,8 @@ pub struct Catalog {
     symbols: FxHashMap<Symbol, SymbolId>,
     jits: FxHashMap<ProcessId, Jit>,
     notices: FxHashSet<String>,
+    /// Kept from the middle of the target's own output.
+    unsaid: Vec<String>,
 }
 
 impl Catalog {
@@ -68,7 +70,7 @@ impl Catalog {
         }))
     }
 
-    /// Tells the user now, and in every report. Each text is given once.
+    /// For every report, and for [`speak`](Self::speak). Each text is given once.
     pub fn notice(&mut self, text: &str) {
         self.tell(text, Writer::notice);
     }
@@ -80,9 +82,19 @@ impl Catalog {
 
     fn tell(&mut self, text: &str, store: fn(&mut Writer, &str)) {
         if self.notices.insert(text.to_owned()) {
-            say(text);
+            self.unsaid.push(text.to_owned());
             store(&mut self.writer, text);
         }
+    }
+
+    /// Advice for the user, which reports need not repeat.
+    pub fn hint(&mut self, text: &str) {
+        self.tell(text, |_, _| {});
+    }
+
+    /// Tells the user what has been noticed since the last time.
+    pub fn speak(&mut self) {
+        self.unsaid.drain(..).for_each(say);
     }
 }
 
@@ -98,6 +110,7 @@ impl SharedCatalog {
             symbols: FxHashMap::default(),
             jits: FxHashMap::default(),
             notices: FxHashSet::default(),
+            unsaid: Vec::new(),
         };
         Self(Arc::new(Mutex::new(catalog)))
     }
@@ -110,6 +123,7 @@ impl SharedCatalog {
     pub fn into_inner(self) -> Option<Catalog> {
         let mut catalog = Arc::into_inner(self.0)?.into_inner().unwrap_or_else(PoisonError::into_inner);
         std::mem::take(&mut catalog.jits).into_values().for_each(|jit| jit.close(&mut catalog));
+        catalog.speak();
         Some(catalog)
     }
 }

@@ -19,6 +19,8 @@ use crate::procfs::Pid;
 
 /// The nominal object of all such code.
 const JIT_CODE: &str = "[jit]";
+/// Fewer are likely to be trampolines, which nobody misses.
+const ADDRESSES_OF_A_RUNTIME: usize = 10;
 
 /// When an address was in stacks, on `CLOCK_MONOTONIC`.
 struct Use {
@@ -77,6 +79,12 @@ impl Jit {
         if !self.uses.is_empty() {
             self.catch_up(catalog);
             self.files.rest().into_iter().for_each(|entry| self.apply(entry, catalog));
+        }
+        if self.functions.is_empty() && self.uses.len() >= ADDRESSES_OF_A_RUNTIME {
+            catalog.hint(
+                "generated code is under <Unnamed JIT code>; have its runtime write a perf map, \
+                 as `node --perf-basic-prof` and DOTNET_PerfMapEnabled=1 do",
+            );
         }
     }
 

@@ -16,18 +16,15 @@ use crate::snapshot::Tally;
 use crate::tasks::Program;
 
 pub struct Summary {
-    experiment: PathBuf,
-    elapsed: u64,
-    cpu_time: Option<u64>,
-    processes: usize,
-    snapshots: Tally,
+    pub experiment: PathBuf,
+    pub elapsed: u64,
+    pub cpu_time: Option<u64>,
+    pub processes: usize,
+    pub snapshots: Tally,
+    pub trace_views: Vec<&'static str>,
 }
 
 impl Summary {
-    pub fn with_snapshots(self, snapshots: Tally) -> Self {
-        Self { snapshots, ..self }
-    }
-
     pub fn print(&self) {
         let seconds = |time: u64| time as f64 / SECOND as f64;
         let cpu_time =
@@ -46,8 +43,14 @@ impl Summary {
         if count > 0 {
             say(format!("heap snapshots: {count}; the longest pause was {:.3} s", seconds(longest_pause)));
         }
-        let report = if count > 0 { "heap -classes" } else { "text -functions" };
-        say(format!("next: {prefix}display {report} {folder}{}", quoted(&name)));
+        let next = |report: &str| say(format!("next: {prefix}display {report} {folder}{}", quoted(&name)));
+        match &self.trace_views[..] {
+            [] => next("text -functions"),
+            views => next(&format!("text -limit 10 -functions {}", views.join(" "))),
+        }
+        if count > 0 {
+            next("heap -classes");
+        }
     }
 }
 
@@ -119,6 +122,7 @@ impl Recorder {
             cpu_time: tasks.books.cpu.map(|_| tasks.books.charged),
             processes: tasks.process_count.max(1),
             snapshots: Tally::default(),
+            trace_views: Vec::new(),
         };
         let catalog = tasks.books.catalog.clone();
         drop(tasks);

@@ -39,6 +39,7 @@ impl Recording {
             recorder.catalog().lock().notice(&format!("nothing was traced: {cause:#}"));
             None
         });
+        recorder.catalog().lock().speak();
         Self {
             recorder,
             snapshots,
@@ -87,7 +88,7 @@ impl Recording {
 
     pub fn finish(self, outcome: Outcome) -> Result<Summary> {
         let Self { mut recorder, snapshots, tracer, desk, wants_snapshots, .. } = self;
-        let mut tally = Tally::default();
+        let (mut tally, trace_views) = (Tally::default(), tracer.views());
         let end = std::thread::scope(|scope| {
             scope.spawn(|| {
                 tally = snapshots.map(Snapshots::finish).unwrap_or_default();
@@ -103,6 +104,6 @@ impl Recording {
                  One that a signal kills or that turns into a daemon does not reach `exit`",
             );
         }
-        Ok(recorder.finish(end)?.with_snapshots(tally))
+        Ok(Summary { snapshots: tally, trace_views, ..recorder.finish(end)? })
     }
 }

@@ -1,5 +1,6 @@
 //! Programs that have been started, but have not reported. Each that never does gets a notice.
 
+use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -29,7 +30,8 @@ pub struct Launches {
     pending: FxHashMap<Pid, Launch>,
     /// The stamp at which each process id last reported a new image.
     arrivals: FxHashMap<Pid, u64>,
-    named: FxHashSet<PathBuf>,
+    /// The programs of which some calls are missing for some reason. The first of each kind has had its notice.
+    excused: BTreeMap<[&'static str; 2], Vec<PathBuf>>,
     examined: FxHashSet<PathBuf>,
 }
 
@@ -103,10 +105,14 @@ impl Launches {
         self.pending.iter().filter_map(is_loading).collect()
     }
 
-    /// Gives up on all but these.
+    /// Gives up on all but these, and names the programs that have had no notice of their own.
     pub fn close(&mut self, loading: &[Pid], sink: &Sink) {
         let others: Vec<_> = self.pending.keys().copied().filter(|pid| !loading.contains(pid)).collect();
         others.into_iter().for_each(|pid| self.give_up(pid, sink));
+        for ([calls, reason], programs) in self.excused.iter().filter(|(_, programs)| programs.len() > 1) {
+            let more = if programs.len() > MAX_NAMED { " and more" } else { "" };
+            sink.notice(&format!("nor could the {calls} of {:?}{more}: {reason}", &programs[1..]));
+        }
     }
 
     pub fn give_up(&mut self, pid: Pid, sink: &Sink) {
@@ -140,12 +146,13 @@ impl Launches {
     }
 
     /// Says that some `calls` of a program are missing from the recording.
-    pub fn excuse(&mut self, program: &Path, calls: &str, reason: &str, sink: &Sink) {
-        if self.named.len() < MAX_NAMED || self.named.contains(program) {
-            self.named.insert(program.to_owned());
+    pub fn excuse(&mut self, program: &Path, calls: &'static str, reason: &'static str, sink: &Sink) {
+        let programs = self.excused.entry([calls, reason]).or_default();
+        if programs.is_empty() {
             sink.notice(&format!("the {calls} of {program:?} could not be traced: {reason}"));
-        } else {
-            sink.notice("more programs could not be traced");
+        }
+        if programs.len() <= MAX_NAMED && !programs.iter().any(|known| known == program) {
+            programs.push(program.to_owned());
         }
     }
 }

@@ -135,6 +135,10 @@ impl Tracer {
         Ok((preload.options.heap_interval() == Some(0)).then_some(registry))
     }
 
+    pub fn views(&self) -> Vec<&'static str> {
+        self.0.as_ref().map(|preload| preload.options.views()).unwrap_or_default()
+    }
+
     pub fn set_paused(&mut self, paused: bool) {
         if let Some(preload) = &self.0 {
             preload.has_paused.fetch_or(paused, SeqCst);

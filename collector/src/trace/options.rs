@@ -154,6 +154,17 @@ impl TraceOptions {
         Ok(Self { profiles_java, ..self })
     }
 
+    /// The commands of `display text` with which to begin.
+    pub fn views(&self) -> Vec<&'static str> {
+        let traced = [self.heap_interval().is_some(), self.io(), self.any_wait_threshold().is_some()];
+        ["-leaks", "-ioactivity", "-locks"]
+            .into_iter()
+            .zip(traced)
+            .filter(|view| view.1)
+            .map(|view| view.0)
+            .collect()
+    }
+
     /// Whether anything is traced.
     pub fn is_on(&self) -> bool {
         self.heap_interval().is_some() || self.io() || self.any_wait_threshold().is_some()

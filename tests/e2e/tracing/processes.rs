@@ -35,6 +35,19 @@ fn a_static_descendant_gets_a_notice_unless_it_is_left_out() {
 }
 
 #[test]
+fn notices_wait_for_the_end_and_name_programs_together() {
+    let scratch = Scratch::new();
+    scratch.build("tests/targets/static_exe.c");
+    let script = "for name in a b c; do cp static_exe $name; ./$name; sleep 0.1; done; echo last >&2";
+    let traced = Traced::record(scratch, &format!("collect app -O run.er -H on sh -c '{script}'"));
+    traced.assert_notice(
+        r#"nor could the heap, I/O and lock calls of ["./b", "./c"]: it is statically linked"#,
+    );
+    let (during, after) = traced.run.stderr.split_once("last\n").unwrap();
+    assert!(!during.contains("could") && after.contains("-functions -leaks run.er"), "{:?}", traced.run);
+}
+
+#[test]
 fn a_program_for_another_loader_starts_without_the_library() {
     let scratch = Scratch::new();
     // It is only the loader's name that tells, so glibc's can play musl's.
@@ -131,6 +144,18 @@ fn a_killed_collector_leaves_the_target_running_and_a_truthful_experiment() {
         warnings.contains("interrupted") && warnings.contains("only for processes that had ended"),
         "{warnings}"
     );
+}
+
+#[test]
+fn samples_pass_through_the_library_when_it_is_only_in_memory() {
+    let scratch = Scratch::new();
+    scratch.build("bench/workloads/alloc_churn.c");
+    for engine in ["perf", "ptrace"] {
+        let options = format!("-O run.er -p hi --engine {engine} -H on");
+        scratch.ok(&format!("HOME=/nonexistent collect app {options} ./alloc_churn 1 2000000"));
+        let time = scratch.folded("run.er", "totalcpu");
+        assert!(time.under(&["<Unnamed JIT code>"]) == 0 && time.under(&["allocate"]) > 0, "{time:?}");
+    }
 }
 
 #[test]
