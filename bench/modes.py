@@ -1,0 +1,111 @@
+"""The other ways to record, and the views of traces, each on a small and a large input beside its peer."""
+
+import statistics
+from collections.abc import Iterator
+
+from harness import Bench, Row, added
+from sampling import GXX, PERF_REPORT, SQLITE
+from tracing import HEAPTRACK
+
+CLEAN = "rm -rf a.er g.er perf.data perf.data.old heaptrack.out*"
+PERF_RECORD = "perf record -q -N --no-bpf-event --call-graph dwarf -o perf.data"
+REPORT = "display text -functions a.er"
+# By default it follows frame pointers, which gives wrong stacks in code without them.
+LEAK_SANITIZER = "env LD_PRELOAD=liblsan.so.0 LSAN_OPTIONS=exitcode=0:fast_unwind_on_malloc=0"
+ROUNDS = 3
+
+TRACE_VIEWS = {
+    "-H on": ["allocs", "leaks", "heap", "heapstat", "heapsize"],
+    "-i on": ["ioactivity", "iodetail", "iocallstack", "iostat"],
+    "-s all": ["locks"],
+}
+
+
+def ratio(name: str, ours: float, peer: str, theirs: float) -> Row:
+    return Row(name, ours / theirs, "x", f"{ours * 1e3:.0f} ms; {peer} {theirs * 1e3:.0f} ms", at_most=0.5)
+
+
+def adding(bench: Bench, name: str, bare: str, ours: list[str], peer: str, theirs: list[str]) -> Row:
+    """The time that we add to a command, over what a peer adds."""
+    times = bench.race({"bare": [bare], "ours": ours, peer: theirs}, CLEAN, rounds=ROUNDS)
+    return ratio(name, added(times, "ours"), peer, added(times, peer))
+
+
+def sampling(bench: Bench) -> Iterator[Row]:
+    """Recording and a first report."""
+    bench.build("faults.c")
+    faults = ("-p off -h page-faults,50", "-e page-faults -c 50")
+    waits = ("--wall", "-e cpu-clock/freq=100/ -e context-switches/period=1/")
+    for name, (ours, theirs), command in [
+        ("-h, 10,000 faults", faults, "./faults 10000"),
+        ("-h, a million faults", faults, "./faults 1000000"),
+        ("--wall, 10 MB through a pipe", waits, "sh -c 'head -c 10M /dev/zero | cat >/dev/null'"),
+        ("--wall, 2 GB through a pipe", waits, "sh -c 'head -c 2G /dev/zero | cat >/dev/null'"),
+    ]:
+        recorded = [f"collect app -o a.er {ours} {command}", REPORT]
+        yield adding(bench, name, command, recorded, "perf", [f"{PERF_RECORD} {theirs} {command}", PERF_REPORT])
+
+
+def attaching(bench: Bench) -> Iterator[Row]:
+    bench.build("cpu_split.c")
+
+    def during(threads: int, command: str) -> str:
+        return f"bash -ec './cpu_split {threads} 9000 & trap \"kill $!\" EXIT; sleep 0.1; {command}'"
+
+    for threads in [1, 100]:
+        ours = [during(threads, "collect pid -p hi -t 1 -o a.er $!"), REPORT]
+        theirs = [during(threads, f"{PERF_RECORD} -F 1000 -p $! sleep 1"), PERF_REPORT]
+        yield adding(bench, f"collect pid, threads: {threads}", during(threads, "sleep 1"), ours, "perf", theirs)
+
+
+def archiving(bench: Bench) -> Iterator[Row]:
+    for name, command in [("true", "/bin/true"), ("g++", f"/usr/bin/{GXX}")]:
+        bench.shell(f"collect app -a off -O a0.er {command}; gprofng collect app -a off -O g0.er {command}")
+        commands = {"ours": ["collect archive -a on a.er"], "gprofng": ["gprofng archive -a on g.er"]}
+        times = bench.race(commands, f"{CLEAN}; cp -r a0.er a.er; cp -r g0.er g.er")
+        ours, theirs = map(statistics.median, times.values())
+        yield ratio(f"collect archive, {name}", ours, "gprofng", theirs)
+
+
+def starting_to_trace(bench: Bench) -> Iterator[Row]:
+    for option in TRACE_VIEWS:
+        ours = [f"collect app -p off {option} -o a.er /bin/true"]
+        theirs = [f"gprofng collect app -p off {option} -o g.er /bin/true"]
+        yield adding(bench, f"{option}, true", "/bin/true", ours, "gprofng", theirs)
+
+
+def leak_checking(bench: Bench) -> Iterator[Row]:
+    for name, command in [("1,000 blocks", "./alloc_churn 1 1000"), ("sqlite3", SQLITE)]:
+        ours = [f"collect app -p off --snapshot exit -o a.er {command}", "display text -leaks a.er"]
+        theirs = [f"{LEAK_SANITIZER} {command}"]
+        yield adding(bench, f"--snapshot exit and leaks, {name}", command, ours, "LeakSanitizer", theirs)
+
+
+def trace_views(bench: Bench) -> Iterator[Row]:
+    programs = {"-H on": "./alloc_churn 1", "-i on": "./small_io", "-s all": "./lock_churn"}
+    for option, views in TRACE_VIEWS.items():
+        for count in [1000, 500_000]:
+            command = f"{programs[option]} {count}"
+            bench.shell(f"{CLEAN}; collect app -p off {option} -o a.er {command}")
+            bench.run(f"gprofng collect app -p off {option} -o g.er {command}")
+            # gprofng spends its time on loading, whatever the view.
+            peers = {"gprofng": "gprofng display text -functions g.er"}
+            if option == "-H on":
+                bench.run(f"{HEAPTRACK.replace('--raw', '')} {command}")
+                peers["heaptrack"] = "sh -c 'exec heaptrack_print heaptrack.out.*'"
+            commands = {view: f"display text -{view} a.er" for view in views} | peers
+            races = bench.race({name: [command] for name, command in commands.items()}, rounds=ROUNDS)
+            times = {name: statistics.median(seconds) for name, seconds in races.items()}
+            view, peer = max(views, key=times.__getitem__), min(peers, key=times.__getitem__)
+            yield ratio(f"{option}, {count:,} calls, slowest view: {view}", times[view], peer, times[peer])
+
+
+def rows(bench: Bench) -> Iterator[Row]:
+    for source in ["alloc_churn.c", "small_io.c", "lock_churn.c"]:
+        bench.build(source)
+    if bench.has("perf"):
+        yield from sampling(bench)
+        yield from attaching(bench)
+    if bench.has("gprofng", "heaptrack", "g++", "sqlite3"):
+        for part in [archiving, starting_to_trace, leak_checking, trace_views]:
+            yield from part(bench)
