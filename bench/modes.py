@@ -4,10 +4,9 @@ import statistics
 from collections.abc import Iterator
 
 from harness import Bench, Row, added
-from sampling import GXX, PERF_REPORT, SQLITE
-from tracing import HEAPTRACK
+from sampling import GXX, PERF_REPORT
 
-CLEAN = "rm -rf a.er g.er perf.data perf.data.old heaptrack.out*"
+CLEAN = "rm -rf a.er g.er perf.data perf.data.old"
 PERF_RECORD = "perf record -q -N --no-bpf-event --call-graph dwarf -o perf.data"
 REPORT = "display text -functions a.er"
 # By default it follows frame pointers, which gives wrong stacks in code without them.
@@ -75,29 +74,28 @@ def starting_to_trace(bench: Bench) -> Iterator[Row]:
 
 
 def leak_checking(bench: Bench) -> Iterator[Row]:
-    for name, command in [("1,000 blocks", "./alloc_churn 1 1000"), ("sqlite3", SQLITE)]:
+    for count in [1000, 500_000]:
+        command = f"./alloc_churn 1 {count}"
         ours = [f"collect app -p off --snapshot exit -o a.er {command}", "display text -leaks a.er"]
         theirs = [f"{LEAK_SANITIZER} {command}"]
-        yield adding(bench, f"--snapshot exit and leaks, {name}", command, ours, "LeakSanitizer", theirs)
+        yield adding(bench, f"--snapshot exit and leaks, {count:,} blocks", command, ours, "LeakSanitizer", theirs)
+
+
+def view_row(bench: Bench, view: str, size: str) -> Row:
+    nearest = "functions" if view in ("heapsize", "locks") else view
+    commands = {"ours": [f"display text -{view} a.er"], "gprofng": [f"gprofng display text -{nearest} g.er"]}
+    ours, theirs = map(statistics.median, bench.race(commands, rounds=ROUNDS).values())
+    return ratio(f"{size}, the worst view: {view}", ours, "gprofng", theirs)
 
 
 def trace_views(bench: Bench) -> Iterator[Row]:
     programs = {"-H on": "./alloc_churn 1", "-i on": "./small_io", "-s all": "./lock_churn"}
     for option, views in TRACE_VIEWS.items():
-        for count in [1000, 500_000]:
+        for count in [1000, 200_000]:
             command = f"{programs[option]} {count}"
             bench.shell(f"{CLEAN}; collect app -p off {option} -o a.er {command}")
             bench.run(f"gprofng collect app -p off {option} -o g.er {command}")
-            # gprofng spends its time on loading, whatever the view.
-            peers = {"gprofng": "gprofng display text -functions g.er"}
-            if option == "-H on":
-                bench.run(f"{HEAPTRACK.replace('--raw', '')} {command}")
-                peers["heaptrack"] = "sh -c 'exec heaptrack_print heaptrack.out.*'"
-            commands = {view: f"display text -{view} a.er" for view in views} | peers
-            races = bench.race({name: [command] for name, command in commands.items()}, rounds=ROUNDS)
-            times = {name: statistics.median(seconds) for name, seconds in races.items()}
-            view, peer = max(views, key=times.__getitem__), min(peers, key=times.__getitem__)
-            yield ratio(f"{option}, {count:,} calls, slowest view: {view}", times[view], peer, times[peer])
+            yield max((view_row(bench, view, f"{count:,} calls") for view in views), key=lambda row: row.value)
 
 
 def rows(bench: Bench) -> Iterator[Row]:
@@ -106,6 +104,6 @@ def rows(bench: Bench) -> Iterator[Row]:
     if bench.has("perf"):
         yield from sampling(bench)
         yield from attaching(bench)
-    if bench.has("gprofng", "heaptrack", "g++", "sqlite3"):
+    if bench.has("gprofng", "g++"):
         for part in [archiving, starting_to_trace, leak_checking, trace_views]:
             yield from part(bench)
