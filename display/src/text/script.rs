@@ -10,7 +10,7 @@ use super::tool::{Call, Tool};
 use super::{command, is_choice};
 use crate::messages::{say, warn};
 use crate::quoting::unquote;
-use crate::text_file::{self, read_text};
+use crate::text_file::{self, MAX_BYTES, read_text};
 
 const MAX_NESTING: usize = 32;
 /// Scripts that each run the next twice would otherwise take 2^32 runs.
@@ -82,6 +82,11 @@ pub fn run_lines(
         while !is_comment(&line)
             && let Some(length) = line.trim_end().strip_suffix('\\').map(str::len)
         {
+            ensure!(
+                length as u64 <= MAX_BYTES,
+                "{place} is longer than the limit of {} MiB",
+                MAX_BYTES >> 20
+            );
             line.truncate(length);
             line += &lines.next().map(|(_, next)| next).transpose()?.unwrap_or_default();
         }
