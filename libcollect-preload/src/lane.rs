@@ -12,7 +12,7 @@ use erprof_trace_protocol::{
 use crate::process::PROCESS;
 use crate::session::Session;
 use crate::stamper::Stamper;
-use crate::{modules, sys};
+use crate::{banks, modules, sys};
 
 /// How often a thread that waits for room checks that the collector lives.
 const PATIENCE: Duration = Duration::from_millis(50);
@@ -49,10 +49,9 @@ impl Writer {
     #[cold]
     fn settle(&mut self, session: &Session) -> bool {
         let Some((image, pid)) = PROCESS.identity(session) else { return false };
-        let region = session.region;
         let claimed = match self.ring {
-            None => region.claim(SMALL_LANES).or_else(|| region.claim(LARGE_LANES)),
-            Some(_) if self.crowded => region.claim(LARGE_LANES),
+            None => banks::claim(session, SMALL_LANES).or_else(|| banks::claim(session, LARGE_LANES)),
+            Some(_) if self.crowded => banks::claim(session, LARGE_LANES),
             Some(_) => None,
         };
         if claimed.is_some() {

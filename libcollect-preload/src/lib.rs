@@ -18,6 +18,7 @@ mod arch;
 mod hook;
 
 mod api;
+mod banks;
 mod descriptors;
 mod environment;
 mod hooks;

@@ -5,7 +5,7 @@ use core::mem::MaybeUninit;
 use core::sync::atomic::AtomicU8;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use erprof_trace_protocol::{ADDRESS_VARIABLE, Address, Extent, Region, Settings};
+use erprof_trace_protocol::{ADDRESS_VARIABLE, Address, Region, Settings};
 
 use crate::environment::Environment;
 use crate::hook::{Family, Hook};
@@ -32,6 +32,8 @@ unsafe impl<T: Sync> Sync for WrittenOnce<T> {}
 /// The connection to the collector.
 pub struct Session {
     pub region: &'static Region,
+    /// How many banks follow it.
+    pub banks: usize,
     pub settings: Settings,
     pub address: Address,
     /// Whether the executable has a `malloc` of its own, which no preloaded library can replace.
@@ -113,30 +115,30 @@ pub fn address_text() -> Option<&'static [u8]> {
     Environment::initial().first_item(ADDRESS_VARIABLE)
 }
 
-/// The region's path and size.
-fn region_file(address: Address) -> Option<(Text<48>, u64)> {
+/// The region's path, and how many banks it has.
+fn region_file(address: Address) -> Option<(Text<48>, usize)> {
     let path = Text::format(format_args!("/proc/{}/fd/{}", address.pid, address.descriptor));
     let file = sys::status(path.c_str())?;
+    let banks = Region::banks_within(file.st_size as u64);
     // The process id and the descriptor may have passed to others since.
-    let bytes = file.st_size as u64;
-    let is_whole = Extent::within(bytes, u64::MAX)?.bytes() as u64 == bytes;
-    (file.st_ino == address.inode && is_whole).then_some((path, bytes))
+    (file.st_ino == address.inode && file.st_size as u64 == Region::bytes_with(banks))
+        .then_some((path, banks))
 }
 
 fn connect() -> Option<Session> {
     let address = Address::parse(address_text()?)?;
-    let (path, file_bytes) = region_file(address)?;
-    let extent = Extent::within(file_bytes, sys::address_space_limit())?;
+    let (path, banks) = region_file(address)?;
     let descriptor = sys::open(path.c_str(), libc::O_RDWR)?;
-    let memory = sys::map(extent.bytes(), Some(descriptor));
+    let memory = sys::map(size_of::<Region>(), Some(descriptor));
     sys::close(descriptor);
-    // SAFETY: the mapping has that extent, and is never removed.
+    // SAFETY: the mapping has the region's size and is never removed, and any bytes are valid in it.
     let region = unsafe {
-        sys::advise(memory?, extent.bytes(), libc::MADV_DONTDUMP);
-        Region::at(memory?, extent)
+        sys::advise(memory?, size_of::<Region>(), libc::MADV_DONTDUMP);
+        &*(memory? as *const Region)
     };
     process::prepare().then(|| Session {
         region,
+        banks,
         settings: region.header.settings(),
         address,
         own_allocator: lookup::executable_defines(c"malloc"),

@@ -55,14 +55,6 @@ pub fn close(descriptor: usize) {
     query(libc::SYS_close, [descriptor]);
 }
 
-/// What `ulimit -v` allows, in bytes.
-pub fn address_space_limit() -> u64 {
-    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
-    // SAFETY: `limit` is writable, and no new limit is given.
-    unsafe { system_call(libc::SYS_prlimit64, [0, libc::RLIMIT_AS as usize, 0, &raw mut limit as usize]) };
-    limit.rlim_cur
-}
-
 /// New memory: zeroed and private, or shared through a descriptor.
 pub fn map(bytes: usize, descriptor: Option<usize>) -> Option<usize> {
     let private = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
@@ -70,6 +62,19 @@ pub fn map(bytes: usize, descriptor: Option<usize>) -> Option<usize> {
     let access = (libc::PROT_READ | libc::PROT_WRITE) as usize;
     usize::try_from(query(libc::SYS_mmap, [0, bytes, access, flags, descriptor.unwrap_or(usize::MAX), 0]))
         .ok()
+}
+
+/// Another mapping of the shared memory that is mapped at `page`, from there on.
+pub fn map_again(page: usize, bytes: usize) -> Option<usize> {
+    // An old size of 0 leaves the old mapping as it is.
+    usize::try_from(query(libc::SYS_mremap, [page, 0, bytes, libc::MREMAP_MAYMOVE as usize])).ok()
+}
+
+/// # Safety
+/// Nothing may use the memory afterwards.
+pub unsafe fn unmap(address: usize, bytes: usize) {
+    // SAFETY: the caller's promise.
+    unsafe { system_call(libc::SYS_munmap, [address, bytes]) };
 }
 
 /// Leaves memory out of forked children and of core files. A snapshot knows it for ours by that.

@@ -24,5 +24,5 @@ pub use record::{
     TRUNCATED,
 };
 pub use region::{
-    Extent, Header, LANES, LARGE_LANES, LOOK_AHEAD, Lane, Region, Ring, SMALL_LANES, Settings, Snapshots,
+    BANKS, Bank, Header, LANES, LARGE_LANES, LOOK_AHEAD, Lane, Region, Ring, SMALL_LANES, Settings, Snapshots,
 };

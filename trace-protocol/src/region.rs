@@ -1,7 +1,6 @@
 //! The layout of the shared memory. Any bytes are valid in it, since a target may write anything.
 
 use core::ops::Range;
-use core::ptr;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
 
@@ -9,6 +8,8 @@ use crate::{Clock, JVM_OPTION_BYTES, MAX_RECORD_WORDS, futex};
 
 /// How many threads can be traced at once, where no limit shortens the region.
 pub const LANES: usize = 16_384;
+/// The most banks in a region.
+pub const BANKS: usize = 128;
 /// The lanes to which busy threads move.
 pub const LARGE_LANES: Range<usize> = 0..BANKS;
 /// The lanes on which threads begin.
@@ -19,61 +20,54 @@ pub const LOOK_AHEAD: usize = 192;
 
 const LARGE_WORDS: usize = 1 << 17;
 const SMALL_WORDS: usize = 1 << 10;
-const BANKS: usize = 128;
 const SMALL_IN_BANK: usize = (LANES - BANKS) / BANKS;
-/// Under `ulimit -v`, a process gives the region one part in this many of its address space.
-const ADDRESS_SPACE_PARTS: u64 = 64;
 
-/// The shared memory, or as much of its start as a process has room for. Only the pages in use take memory.
-#[repr(C)]
-pub struct Region<Banks: ?Sized = [Bank]> {
+/// The start of the shared memory, which [`Bank`]s follow. Only the pages in use take memory.
+#[repr(C, align(4096))]
+pub struct Region {
     /// What concerns all threads.
     pub header: Header,
     /// For each lane, 0 while it is free. A thread claims one; the collector gives it back.
     pub claims: [AtomicU32; LANES],
     /// The options of `-J`, each of which ends in a null.
     pub jvm_option_bytes: [AtomicU8; JVM_OPTION_BYTES],
-    banks: Banks,
 }
 
-/// Lanes of both sizes with their words, so that any number of banks makes a region.
-#[repr(C, align(128))]
+/// Lanes of both sizes with their words. A process maps only the banks that its threads use, so that it
+/// keeps its address space.
+#[repr(C, align(4096))]
 pub struct Bank {
     lanes: [Lane; 1 + SMALL_IN_BANK],
     large: [AtomicU64; LARGE_WORDS + MAX_RECORD_WORDS],
     small: [[AtomicU64; SMALL_WORDS + MAX_RECORD_WORDS]; SMALL_IN_BANK],
 }
 
-/// How many banks a region has.
-#[derive(Clone, Copy)]
-pub struct Extent(usize);
-
-impl Extent {
-    /// The least: one bank.
-    pub const SMALLEST: Self = Self(1);
-
-    /// As much as a file of this size holds, and a process with this limit on its address space can spare.
-    pub fn within(file_bytes: u64, address_space: u64) -> Option<Self> {
-        let banks = |bytes: u64| (bytes as usize).saturating_sub(Self(0).bytes()) / size_of::<Bank>();
-        let spared = banks(address_space / ADDRESS_SPACE_PARTS).clamp(1, BANKS);
-        Some(Self(banks(file_bytes).min(spared))).filter(|extent| extent.0 != 0)
+impl Bank {
+    /// The number of the bank that holds a lane.
+    #[inline]
+    pub fn holding(index: usize) -> usize {
+        index.checked_sub(SMALL_LANES.start).map_or(index, |small| small / SMALL_IN_BANK)
     }
 
-    /// The size of such a region.
-    pub const fn bytes(self) -> usize {
-        size_of::<Region<[Bank; 0]>>() + self.0 * size_of::<Bank>()
+    /// A lane that it holds.
+    #[inline]
+    pub fn ring(&self, index: usize) -> Ring<'_> {
+        match index.checked_sub(SMALL_LANES.start).map(|small| small % SMALL_IN_BANK) {
+            None => Ring { lane: &self.lanes[0], words: &self.large },
+            Some(place) => Ring { lane: &self.lanes[1 + place], words: &self.small[place] },
+        }
     }
 }
 
 impl Region {
-    /// The region in a mapping.
-    ///
-    /// # Safety
-    /// The mapping must be at least as long as `extent`, and never be removed.
-    pub unsafe fn at(address: usize, extent: Extent) -> &'static Self {
-        let banks = ptr::slice_from_raw_parts(ptr::with_exposed_provenance::<Bank>(address), extent.0);
-        // SAFETY: the caller's promise. Any bytes are valid in it, and a page is aligned for it.
-        unsafe { &*(banks as *const Self) }
+    /// The size of shared memory with so many banks.
+    pub const fn bytes_with(banks: usize) -> u64 {
+        (size_of::<Self>() + banks * size_of::<Bank>()) as u64
+    }
+
+    /// How many banks shared memory of at most this size has.
+    pub fn banks_within(bytes: u64) -> usize {
+        ((bytes as usize).saturating_sub(size_of::<Self>()) / size_of::<Bank>()).min(BANKS)
     }
 
     /// The address of each option of `-J`.
@@ -82,23 +76,14 @@ impl Region {
         options.take_while(|option| !option.is_empty()).map(|option| option.as_ptr() as usize)
     }
 
-    /// The lane of this index, unless it lies beyond the region's end.
-    #[inline]
-    pub fn ring(&self, index: usize) -> Option<Ring<'_>> {
-        let Some(small) = index.checked_sub(SMALL_LANES.start) else {
-            return self.banks.get(index).map(|bank| Ring { lane: &bank.lanes[0], words: &bank.large });
-        };
-        let (bank, place) = (self.banks.get(small / SMALL_IN_BANK)?, small % SMALL_IN_BANK);
-        Some(Ring { lane: &bank.lanes[1 + place], words: &bank.small[place] })
-    }
-
-    /// Claims the first free lane among `lanes`.
-    pub fn claim(&self, lanes: Range<usize>) -> Option<Ring<'_>> {
+    /// Claims the first free lane among `lanes`, in a region of so many banks.
+    pub fn claim(&self, lanes: Range<usize>, banks: usize) -> Option<usize> {
         let take = |claim: &AtomicU32| claim.load(Relaxed) == 0 && claim.swap(1, SeqCst) == 0;
-        let mut rings = lanes.map_while(|index| Some((index, self.ring(index)?)));
-        let (index, ring) = rings.find(|&(index, _)| take(&self.claims[index]))?;
+        let index = lanes
+            .take_while(|&index| Bank::holding(index) < banks)
+            .find(|&index| take(&self.claims[index]))?;
         self.header.lanes_used.fetch_max(index as u32 + 1, SeqCst);
-        Some(ring)
+        Some(index)
     }
 }
 

@@ -9,11 +9,11 @@ use std::time::Duration;
 
 use crossbeam_channel::Receiver;
 use erprof_trace_protocol::arch::prefetch;
-use erprof_trace_protocol::{Entry, LANES, LOOK_AHEAD, Record, Region, Ring, futex};
+use erprof_trace_protocol::{Bank, Entry, LANES, LOOK_AHEAD, Record, Region, Ring, futex};
 
 use super::census::Question;
 use super::images::{Author, Images};
-use super::shared;
+use super::shared::{self, Shared};
 use crate::clock::{MICROSECOND, MILLISECOND, SECOND};
 
 /// How often ended processes are looked for.
@@ -38,6 +38,7 @@ struct Reader {
 
 pub struct Intake {
     region: &'static Region,
+    banks: &'static [Bank],
     images: Images,
     questions: Receiver<Question>,
     readers: Vec<Reader>,
@@ -52,8 +53,12 @@ impl Drop for Intake {
 }
 
 impl Intake {
-    pub fn new(region: &'static Region, images: Images, questions: Receiver<Question>) -> Self {
-        Self { region, images, questions, readers: Vec::new(), damaged: false }
+    pub fn new(
+        &Shared { region, banks, .. }: &Shared,
+        images: Images,
+        questions: Receiver<Question>,
+    ) -> Self {
+        Self { region, banks, images, questions, readers: Vec::new(), damaged: false }
     }
 
     pub fn run(mut self, stop: &AtomicBool) {
@@ -91,7 +96,7 @@ impl Intake {
         for (index, reader) in self.readers.iter_mut().enumerate() {
             if reader.left || reader.author.as_ref().is_some_and(|author| !self.images.knows(author)) {
                 *reader = Reader::default();
-                let Some(Ring { lane, .. }) = self.region.ring(index) else { continue };
+                let Some(Ring { lane, .. }) = ring(self.banks, index) else { continue };
                 [&lane.head, &lane.tail, &self.region.claims[index]]
                     .iter()
                     .for_each(|word| word.store(0, SeqCst));
@@ -149,7 +154,7 @@ impl Intake {
         self.readers.resize_with(used.max(self.readers.len()), Reader::default);
         let mut queue = BinaryHeap::new();
         for (index, reader) in self.readers.iter_mut().enumerate() {
-            let Some(ring) = self.region.ring(index) else { continue };
+            let Some(ring) = ring(self.banks, index) else { continue };
             reader.head = ring.lane.head.load(Acquire);
             self.damaged |= ring.lane.tail.load(Relaxed) != reader.tail && reader.head == reader.tail;
             if reader.head.wrapping_sub(reader.tail) > ring.capacity() {
@@ -164,7 +169,7 @@ impl Intake {
         let mut words = 0;
         let mut current = queue.pop();
         while let Some(Reverse((_, index))) = current
-            && let Some(ring) = self.region.ring(index)
+            && let Some(ring) = ring(self.banks, index)
         {
             let until = queue.peek().map_or(horizon, |Reverse((ticks, _))| horizon.min(*ticks));
             let start = self.readers[index].tail;
@@ -212,6 +217,12 @@ impl Intake {
         }
         None
     }
+}
+
+/// A limit may have left the region without this lane.
+#[inline]
+fn ring(banks: &[Bank], index: usize) -> Option<Ring<'_>> {
+    Some(banks.get(Bank::holding(index))?.ring(index))
 }
 
 /// Lets the writer reuse what lies before `tail`.

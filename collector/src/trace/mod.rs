@@ -128,7 +128,7 @@ impl Tracer {
             images.launches.expect_target(pid, program, &images.sink);
         }
         let (region, (questions, queue)) = (preload.shared.region, crossbeam_channel::unbounded());
-        let (intake, stop) = (Intake::new(region, images, queue), preload.stop.clone());
+        let (intake, stop) = (Intake::new(&preload.shared, images, queue), preload.stop.clone());
         preload.intake =
             Some(std::thread::Builder::new().name("trace intake".into()).spawn(move || intake.run(&stop))?);
         let registry = Registry { questions, region, has_paused: preload.has_paused.clone() };

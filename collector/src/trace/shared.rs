@@ -8,11 +8,14 @@ use std::path::PathBuf;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
-use erprof_trace_protocol::{Address, Extent, Region, Settings};
+use erprof_trace_protocol::{Address, Bank, Region, Settings};
 use memmap2::MmapRaw;
 use nix::fcntl::{FcntlArg, SealFlag, fcntl};
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::sys::resource::{Resource, getrlimit};
+
+/// Under `ulimit -v`, the banks get one part in this many of our address space.
+const ADDRESS_SPACE_PARTS: u64 = 8;
 
 pub fn memory_file(name: &str) -> io::Result<File> {
     let file = File::from(memfd_create(name, MFdFlags::MFD_CLOEXEC | MFdFlags::MFD_ALLOW_SEALING)?);
@@ -33,6 +36,7 @@ pub fn path_of(file: &File) -> PathBuf {
 pub struct Shared {
     /// Never unmapped: the kernel writes to it when the collector ends.
     pub region: &'static Region,
+    pub banks: &'static [Bank],
     pub address: Address,
     _file: File,
 }
@@ -42,15 +46,19 @@ impl Shared {
     pub fn create(settings: Settings) -> io::Result<Self> {
         let file = memory_file("erprof-trace")?;
         let limit = |resource| getrlimit(resource).map(|(soft, _)| soft);
-        let extent = Extent::within(limit(Resource::RLIMIT_FSIZE)?, limit(Resource::RLIMIT_AS)?);
-        let least = Extent::SMALLEST.bytes().div_ceil(1 << 20);
-        let extent = extent.ok_or_else(|| io::Error::other(format!("`ulimit -f` must allow {least} MB")))?;
-        file.set_len(extent.bytes() as u64)?;
+        let affordable = Region::banks_within(limit(Resource::RLIMIT_AS)? / ADDRESS_SPACE_PARTS).max(1);
+        let count = Region::banks_within(limit(Resource::RLIMIT_FSIZE)?).min(affordable);
+        if count == 0 {
+            let least = Region::bytes_with(1).div_ceil(1 << 20);
+            return Err(io::Error::other(format!("`ulimit -f` must allow {least} MB")));
+        }
+        file.set_len(Region::bytes_with(count))?;
         seal(&file, SealFlag::empty())?;
         let memory = Box::leak(Box::new(MmapRaw::map_raw(&file)?));
         memory.advise(memmap2::Advice::DontDump)?;
-        // SAFETY: the mapping has that extent for ever.
-        let region = unsafe { Region::at(memory.as_ptr().expose_provenance(), extent) };
+        let start = memory.as_ptr().cast::<Region>();
+        // SAFETY: the mapping holds the region and that many banks for ever, and any bytes are valid in them.
+        let (region, banks) = unsafe { (&*start, std::slice::from_raw_parts(start.add(1).cast(), count)) };
         region.header.configure(settings);
         close_at_thread_end(region)?;
         let address = Address {
@@ -58,7 +66,7 @@ impl Shared {
             descriptor: file.as_raw_fd() as u32,
             inode: file.metadata()?.ino(),
         };
-        Ok(Self { region, address, _file: file })
+        Ok(Self { region, banks, address, _file: file })
     }
 }
 

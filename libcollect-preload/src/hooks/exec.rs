@@ -99,19 +99,15 @@ fn prepare(program: usize, given: usize) -> (ExecStage, Option<Changed>) {
     (if traced { ExecStage::Expected } else { ExecStage::Untraced }, changed)
 }
 
-fn unmap(address: usize, bytes: usize) {
-    if bytes != 0 {
-        // SAFETY: the callers own the memory, and are done with it.
-        unsafe { system_call(libc::SYS_munmap, [address, bytes]) };
-    }
-}
-
 /// Runs `real`, which uses `memory` and may never return. A `vfork` child then leaves the memory
 /// to its parent, whose next child frees it.
 fn holding(purpose: usize, memory: Option<Changed>, real: impl FnOnce() -> usize) -> usize {
     let hold = |memory: (usize, usize)| {
         let (address, bytes) = arch::local().exec_memory[purpose].replace(memory);
-        unmap(address, bytes);
+        if bytes != 0 {
+            // SAFETY: it was made for an exec that is over.
+            unsafe { sys::unmap(address, bytes) };
+        }
     };
     hold(memory.map_or((0, 0), |memory| (memory.address, memory.bytes)));
     let result = real();
