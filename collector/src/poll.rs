@@ -15,10 +15,6 @@ use crate::tasks::{Image, Task, Tasks};
 /// Taking on more new threads at once would hold up the probes.
 const MOST_NEW_THREADS: usize = 200;
 
-/// A new process is not probed until it has used this much CPU time. It is likely to exec, and a
-/// set-user-ID program gets no privileges if it is being traced at that moment.
-const INFANCY: u64 = 2 * MILLISECOND;
-
 /// The longest tick that a kernel is built with.
 const LONGEST_LAG: u64 = 10 * MILLISECOND;
 
@@ -176,7 +172,7 @@ pub fn read(tasks: &mut Tasks, tid: Pid, now: u64) -> Option<bool> {
 pub fn probe(tasks: &mut Tasks, prober: &mut Prober, id: TaskId, now: u64) {
     let interval = tasks.pace.current();
     let Some(task) = tasks.threads.get_mut(&id.tid) else { return };
-    if id.tid == id.pid && task.account.used < INFANCY {
+    if task.is_new_process() {
         return;
     }
     let unwatched = now - std::mem::replace(&mut task.polled.time, now);

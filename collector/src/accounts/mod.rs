@@ -6,13 +6,13 @@
 
 mod cpu;
 mod pool;
-mod queue;
+mod waiting;
 
 use erprof_format::{Marker, StackId};
 
 pub use cpu::{CpuAccount, Source, Terms};
 pub use pool::Pool;
-pub use queue::QueueAccount;
+pub use waiting::WaitAccount;
 
 /// No sample stands for more than this many times its nominal weight.
 const MAX_STRETCH: u64 = 3;

@@ -16,7 +16,7 @@ impl Pool {
         self.owed += amount;
     }
 
-    pub fn owed(&self) -> u64 {
+    pub(super) fn owed(&self) -> u64 {
         self.owed.max(0) as u64
     }
 
@@ -27,9 +27,13 @@ impl Pool {
         }
     }
 
+    pub(super) fn take_samples(&mut self) -> Vec<Sample> {
+        std::mem::take(&mut self.samples)
+    }
+
     /// Weighs the samples. What they cannot stand for is carried, or named if `closing` is given.
     pub fn settle(&mut self, closing: Option<Sample>) -> Vec<Sample> {
-        let mut samples = std::mem::take(&mut self.samples);
+        let mut samples = self.take_samples();
         share(&mut samples, self.owed());
         self.charge(samples, closing)
     }
@@ -42,7 +46,7 @@ impl Pool {
         self.charge(samples, closing)
     }
 
-    fn charge(&mut self, mut samples: Vec<Sample>, closing: Option<Sample>) -> Vec<Sample> {
+    pub(super) fn charge(&mut self, mut samples: Vec<Sample>, closing: Option<Sample>) -> Vec<Sample> {
         self.owed -= weight_of(&samples) as i64;
         samples.extend(
             closing.map(|now| now.named(Marker::Unsampled, std::mem::take(&mut self.owed).max(0) as u64)),

@@ -1,33 +1,47 @@
-//! The account of a thread's time in the run queue.
+//! The account of a thread's time off the processor.
 //!
-//! A thread queues after it was preempted, which strikes wherever it runs, and after it was woken,
-//! which belongs to the call that it slept in.
+//! A call that sleeps lasts until its thread runs again, so the queueing after a wake-up is part of it.
+//! Looks cannot tell the two apart, since a brief sleep may end while we have its processor: they say
+//! where the sum went, and the kernel how it divides. Queueing after a preemption strikes wherever
+//! the thread runs.
 
-use super::{Pool, Sample, scale};
+use super::{Pool, Sample, share, weight_of};
 
 #[derive(Debug, Default)]
-pub struct QueueAccount {
-    pub pool: Pool,
-    /// How much of what is owed is known to have followed preemptions.
-    pub preempted: u64,
-    /// Where probes found it queueing. They stand for the rest.
-    pub found: Vec<Sample>,
+pub struct WaitAccount {
+    pub blocked: Pool,
+    pub queued: Pool,
+    /// The queueing that has followed preemptions, if the engine can know.
+    pub preempted: Option<u64>,
+    /// Looks that found it woken, but yet to run. They are the likelier to stand for queueing.
+    pub woken: Vec<Sample>,
 }
 
-impl QueueAccount {
-    /// `running` and `blocked` are the thread's other samples of the same stretch.
-    pub fn settle(&mut self, running: &[Sample], blocked: &[Sample], closing: Option<Sample>) -> Vec<Sample> {
-        let (preempted, found) = (std::mem::take(&mut self.preempted), std::mem::take(&mut self.found));
-        let scaled = |likeliest: [&[Sample]; 3], amount| {
-            let mut samples =
-                likeliest.into_iter().find(|samples| !samples.is_empty()).unwrap_or_default().to_vec();
-            scale(&mut samples, amount);
-            samples
+impl WaitAccount {
+    /// Gives the samples of the time blocked, and of the time in the run queue. `running` are those of its
+    /// CPU time in the same stretch.
+    pub fn settle(&mut self, running: &[Sample], closing: Option<Sample>) -> [Vec<Sample>; 2] {
+        let mut looks = self.blocked.take_samples();
+        looks.append(&mut self.woken);
+        let (blocked, queued) = (self.blocked.owed(), self.queued.owed());
+        let after_waking = match self.preempted.as_mut().map(std::mem::take) {
+            Some(preempted) => queued.saturating_sub(preempted),
+            None => queued.min(weight_of(&looks).saturating_sub(blocked)),
         };
-        let pattern = [
-            scaled([running, &found, blocked], preempted),
-            scaled([&found, blocked, running], self.pool.owed().saturating_sub(preempted)),
-        ];
-        self.pool.settle_like(&pattern.concat(), closing)
+        share(&mut looks, blocked + after_waking);
+        let [asleep, woken] = divide(&looks, blocked);
+        let mut in_queue = self.queued.charge(woken, None);
+        in_queue.extend(self.queued.settle_like(if running.is_empty() { &looks } else { running }, closing));
+        [self.blocked.charge(asleep, closing), in_queue]
     }
+}
+
+/// The first `amount` of the samples' weight, and the rest.
+fn divide(samples: &[Sample], mut amount: u64) -> [Vec<Sample>; 2] {
+    let parts = |&sample: &Sample| {
+        let first = sample.weight.min(amount);
+        amount -= first;
+        (Sample { weight: first, ..sample }, Sample { weight: sample.weight - first, ..sample })
+    };
+    <(Vec<_>, Vec<_>)>::from_iter(samples.iter().map(parts)).into()
 }

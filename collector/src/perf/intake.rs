@@ -134,13 +134,14 @@ fn switch_in(tasks: &mut Tasks, id: TaskId, time: u64, cpu: u32) {
     let Some(task) = tasks.threads.get_mut(&id.tid) else { return };
     let (waits, is_recorded) = (&mut task.waits, !tasks.books.paused);
     waits.migrations.owe((is_recorded && task.cpu != cpu && task.run != Run::Unknown).into());
+    let preempted = waits.time.preempted.get_or_insert(0);
     match (task.run, waits.caught.take()) {
         (Run::Blocked(since), Some(caught)) => {
             // A block shorter than the watch's interval is seldom seen, and stands for those missed.
             let weight = SWITCH_WATCH_INTERVAL / time.saturating_sub(since).max(1);
             waits.blocks.add(Sample { weight: weight.max(1), ..caught });
         }
-        (Run::Preempted(since), _) if is_recorded => waits.queued.preempted += time.saturating_sub(since),
+        (Run::Preempted(since), _) if is_recorded => *preempted += time.saturating_sub(since),
         _ => {}
     }
     (task.run, task.cpu) = (Run::Running(time), cpu);

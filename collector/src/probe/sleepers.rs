@@ -12,13 +12,14 @@ use crate::clock::{Budget, MILLISECOND, Timer};
 use crate::procfs::{Asleep, Pid};
 use crate::tasks::{Run, Slumber, Task, Tasks};
 
-/// A probe makes a thread queue once more, so woken threads get one only at every so many looks.
+/// A probe makes a thread queue once more, so woken threads get one only at every so many looks,
+/// and at most this often.
 const LOOKS_PER_PROBE: u64 = 3;
+const PROBE_INTERVAL: u64 = 10 * MILLISECOND;
 /// The leaf of a wait that we have caused, and its nominal object.
 const OUR_WAIT: [&str; 2] = ["<Waiting for the collector>", "[erprof]"];
 /// A sleep this long dwarfs the queueing after it, so the cost of looking for its end is saved.
 const LONG_SLEEP: u64 = 200 * MILLISECOND;
-const MOST_RESTING_PLACES: usize = 100;
 
 pub struct SleepWatch {
     pub timer: Timer,
@@ -77,7 +78,7 @@ impl SleepWatch {
         };
         let task = tasks.threads.get_mut(&tid)?;
         task.waits.last_asleep = Some(now);
-        task.waits.blocked.add(task.sample(now, Place::Stack(stack), weight));
+        task.waits.time.blocked.add(task.sample(now, Place::Stack(stack), weight));
         Some(())
     }
 
@@ -88,12 +89,13 @@ impl SleepWatch {
             Run::Unknown => task.waits.last_asleep.is_some_and(|time| now < time + LONG_SLEEP),
             run => matches!(run, Run::Blocked(_)),
         };
+        let stride = LOOKS_PER_PROBE.max(PROBE_INTERVAL / self.interval);
         if let Some(slumber) = task.waits.asleep {
             let sample = task.sample(now, Place::Stack(slumber.stack), weight);
-            task.waits.queued.found.push(sample);
-        } else if may_be_woken && self.looks.is_multiple_of(LOOKS_PER_PROBE) {
+            task.waits.time.woken.push(sample);
+        } else if may_be_woken && self.looks.is_multiple_of(stride) && !task.is_new_process() {
             prober.interrupt(task, Purpose::Woken, 0).ok()?;
-            task.waits.woken.get_or_insert((task.schedule, 0)).1 += LOOKS_PER_PROBE * weight;
+            task.waits.woken.get_or_insert((task.schedule.runs, 0)).1 += stride * weight;
         }
         Some(())
     }
@@ -127,10 +129,8 @@ impl SleepWatch {
             trace.frames.insert(0, Frame::Named { symbol, line: 0, address: 0, is_inlined: false });
         }
         let task = tasks.threads.get_mut(&tid)?;
-        // If it ran meanwhile, the stack was changing under us. To drop the look would slight brief sleeps.
-        if task.read_schedule()?.runs != schedule.runs {
-            return task.waits.resting_places.get(&(asleep.sp, asleep.ip)).copied();
-        }
+        // If it ran meanwhile, the stack was changing under us. To drop every such look would slight brief sleeps.
+        (task.read_schedule()?.runs == schedule.runs || trace.stop == Stop::Complete).then_some(())?;
         // A stop gives all registers, but would begin the timeout of other waits again.
         if trace.stop == Stop::UnknownRegister
             && !is_our_doing
@@ -142,10 +142,6 @@ impl SleepWatch {
         }
         let stack = tasks.books.catalog.lock().stack(trace.stack());
         task.waits.asleep = Some(Slumber { stack, since: now, runs: schedule.runs });
-        if task.waits.resting_places.len() == MOST_RESTING_PLACES {
-            task.waits.resting_places.clear();
-        }
-        task.waits.resting_places.insert((asleep.sp, asleep.ip), stack);
         task.waits.caught = Some(task.sample(now, Place::Stack(stack), 1));
         Some(stack)
     }

@@ -10,7 +10,7 @@ use crate::clock::MICROSECOND;
 use crate::code::{LiveMemory, Trace};
 use crate::perf::STACK_COPY_BYTES;
 use crate::procfs::{Pid, Schedule, TaskId};
-use crate::tasks::{Slumber, Task, Tasks};
+use crate::tasks::{Run, Slumber, Task, Tasks};
 
 /// A thread waits this long for a processor even on an idle machine, or because of us.
 const BRIEF_QUEUE: u64 = 150 * MICROSECOND;
@@ -69,7 +69,9 @@ impl Walked {
         // The stop is no context switch of the program's.
         task.waits.blocks.owe(-1);
         let schedule = if probe.purpose == Purpose::Hidden { task.schedule } else { task.read_schedule()? };
-        let woken = task.waits.woken.take().filter(|&(earlier, _)| has_queued(earlier, schedule));
+        // Without perf's records, only the call tells a thread that was woken from one that we preempted.
+        let had_slept = task.run != Run::Unknown || context.call().is_some_and(is_wait);
+        let woken = task.waits.woken.take().filter(|&(runs, _)| had_slept && schedule.runs > runs);
         let queued = woken.map(|(_, weight)| weight);
         let mut was_running = !matches!(probe.purpose, Purpose::Asleep | Purpose::Woken);
         if let Purpose::Running(at_poll) = probe.purpose {
@@ -114,18 +116,18 @@ impl Walked {
         if self.probe.purpose == Purpose::Asleep {
             // It runs once more, only to go back to sleep.
             task.waits.asleep = slumber(self.runs + 1);
-            task.waits.blocked.add(sample);
+            task.waits.time.blocked.add(sample);
         } else if let Some(weight) = self.queued {
             // Let go, it has to queue again.
             task.waits.asleep = slumber(self.runs);
-            task.waits.queued.found.push(Sample { weight, ..sample });
+            task.waits.time.woken.push(Sample { weight, ..sample });
         }
         self.source.inspect(|&source| task.account.add(sample, source));
     }
 }
 
-fn has_queued(earlier: Schedule, at_stop: Schedule) -> bool {
-    at_stop.queue_time > earlier.queue_time + BRIEF_QUEUE
+fn is_wait(call: i64) -> bool {
+    RESUMABLE_WAITS.contains(&call) || RESTARTED_WAITS.contains(&call)
 }
 
 /// `/proc` shows a thread that has been woken, but has not yet got a processor, as running. To
@@ -140,8 +142,7 @@ fn was_waking(task: &Task, at_poll: Schedule, at_stop: Schedule, context: Contex
     let has_slept = awake < now.saturating_sub(task.polled.probe_time) / 10 * 8;
     // A thread that runs only for moments does spend its time on going to sleep and waking.
     let runs_long = ran > at_stop.runs.saturating_sub(earlier.runs) * BRIEF_RUN;
-    let is_wait = RESUMABLE_WAITS.contains(&call) || RESTARTED_WAITS.contains(&call);
-    let was_off_processor =
-        has_queued(at_poll, at_stop) || (is_wait && runs_long && at_stop.runs > at_poll.runs);
-    has_slept && was_off_processor && (is_wait || transfers.contains(&call))
+    let has_queued = at_stop.queue_time > at_poll.queue_time + BRIEF_QUEUE;
+    let was_off_processor = has_queued || (is_wait(call) && runs_long && at_stop.runs > at_poll.runs);
+    has_slept && was_off_processor && (is_wait(call) || transfers.contains(&call))
 }

@@ -3,12 +3,15 @@
 use std::fs::File;
 
 use erprof_format::{Marker, StackId, ThreadId, WaitReason};
-use rustc_hash::FxHashMap;
 
 use super::{Books, Pace};
-use crate::accounts::{CpuAccount, Place, Pool, QueueAccount, Sample, Terms};
+use crate::accounts::{CpuAccount, Place, Pool, Sample, Terms, WaitAccount};
+use crate::clock::MILLISECOND;
 use crate::perf::SystemWatch;
 use crate::procfs::{Schedule, TaskId};
+
+/// The CPU time for which a process counts as new.
+const INFANCY: u64 = 2 * MILLISECOND;
 
 /// What the scheduler last did with a thread, and when. Only the perf engine knows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,19 +26,16 @@ pub enum Run {
 /// The accounts of a thread's time off the processor.
 #[derive(Debug, Default)]
 pub struct Waits {
-    pub blocked: Pool,
-    pub queued: QueueAccount,
+    pub time: WaitAccount,
     pub blocks: Pool,
     pub preemptions: Pool,
     pub migrations: Pool,
-    /// The time, CPU time and queue time up to which `blocked` and `queued` are owed.
+    /// The time, CPU time and queue time up to which `time` is owed.
     counted: [u64; 3],
     pub asleep: Option<Slumber>,
     pub last_asleep: Option<u64>,
-    /// Its counts when it was seen woken, and what the looks since then weigh. A probe is to say where.
-    pub woken: Option<(Schedule, u64)>,
-    /// The stacks that it has slept on, by the stack and instruction pointers of the sleep.
-    pub resting_places: FxHashMap<(u64, u64), StackId>,
+    /// How often it had run when it was seen woken, and what the looks since then weigh. A probe is to say where.
+    pub woken: Option<(u64, u64)>,
     /// A block that was seen, to be weighed once its length is known.
     pub caught: Option<Sample>,
 }
@@ -115,7 +115,12 @@ impl Task {
             has_leak_checker: self.has_leak_checker,
             ..earlier
         };
-        self.waits.resting_places.clear();
+    }
+
+    /// A new process is likely to exec, and a set-user-ID program gets no privileges if it is being
+    /// traced at that moment.
+    pub fn is_new_process(&self) -> bool {
+        self.id.tid == self.id.pid && self.account.used < INFANCY
     }
 
     /// Gives nothing once the thread is gone.
@@ -155,8 +160,8 @@ impl Task {
         let earlier = std::mem::replace(&mut self.waits.counted, counted);
         if was_recorded {
             let [elapsed, ran, queued] = std::array::from_fn(|i| counted[i] as i64 - earlier[i] as i64);
-            self.waits.queued.pool.owe(queued);
-            self.waits.blocked.owe(elapsed - ran - queued);
+            self.waits.time.queued.owe(queued);
+            self.waits.time.blocked.owe(elapsed - ran - queued);
         } else {
             self.polled.time = time;
         }
@@ -172,13 +177,9 @@ impl Task {
         let (waits, closing) = (&mut self.waits, closing.then_some(now));
         running.retain(|sample| matches!(sample.place, Place::Stack(_)));
         if books.wait.is_some() {
-            let blocked = waits.blocked.settle(closing);
+            let [blocked, queued] = waits.time.settle(&running, closing);
             books.post_waits(self.thread, &blocked, WaitReason::Blocked);
-            books.post_waits(
-                self.thread,
-                &waits.queued.settle(&running, &blocked, closing),
-                WaitReason::RunQueue,
-            );
+            books.post_waits(self.thread, &queued, WaitReason::RunQueue);
         }
         if books.switches.or(books.migrations).is_some() {
             books.post(books.switches, self.thread, &waits.blocks.settle(closing));

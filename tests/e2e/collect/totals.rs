@@ -5,6 +5,8 @@ use erprof_format::{EventKind, WaitReason};
 use super::{build, for_each_user, recording};
 use crate::support::Scratch;
 
+const ON_ONE_PROCESSOR: &str = "taskset -c $(taskset -pc $$ | grep -o '[0-9]*$')";
+
 fn the_total_is_what_the_program_measures_and_shares_are_as_built(scratch: &Scratch) {
     scratch.build("bench/workloads/cpu_split.c");
     for rate in ["on", "hi"] {
@@ -70,8 +72,7 @@ fn wall_shows_where_threads_wait(scratch: &Scratch) {
 fn wall_shows_the_run_queue(scratch: &Scratch) {
     scratch.build("bench/workloads/cpu_split.c");
     // Three threads share one processor, so each queues for at least twice as long as it runs.
-    scratch
-        .ok("collect app --wall -o a.er taskset -c $(taskset -pc $$ | grep -o '[0-9]*$') ./cpu_split 3 200");
+    scratch.ok(&format!("collect app --wall -o a.er {ON_ONE_PROCESSOR} ./cpu_split 3 200"));
     assert!(scratch.folded("a.er", "wait").seconds(&["worker", "burn"]) > 1.2 * 0.75);
     let recording = recording(scratch, "a.er");
     let (file, mut events, mut queued) = (recording.events().unwrap(), Vec::new(), 0);
@@ -87,15 +88,23 @@ fn wall_shows_the_run_queue(scratch: &Scratch) {
     assert!(queued > 900_000_000, "{queued}");
 }
 
-fn queueing_after_a_sleep_belongs_to_the_call_that_slept(scratch: &Scratch) {
-    build(scratch, "wakings.c");
-    let measured = scratch.ok("collect app --wall -p 2 -o a.er ./wakings").stdout;
+fn assert_two_sleeps_are_as_measured(scratch: &Scratch, program: &str, start: &str) {
+    build(scratch, &format!("{program}.c"));
+    let measured = scratch.ok(&format!("{start} collect app --wall -p 2 -o a.er ./{program}")).stdout;
     let wall = scratch.folded("a.er", "wall");
     for (function, seconds) in ["briefly", "at_length"].into_iter().zip(measured.split_whitespace()) {
-        // Of four seconds. Shared out by the time asleep, the queueing would be off by about one.
+        // Of four seconds. Going only by where the thread is seen asleep would be off by about one.
         let error = wall.seconds(&[function]) - seconds.parse::<f64>().unwrap();
         assert!(error.abs() < 0.6, "{measured}: {wall:?}");
     }
+}
+
+fn queueing_after_a_sleep_belongs_to_the_call_that_slept(scratch: &Scratch) {
+    assert_two_sleeps_are_as_measured(scratch, "wakings", "");
+}
+
+fn sleeps_that_end_while_we_have_their_processor_keep_their_time(scratch: &Scratch) {
+    assert_two_sleeps_are_as_measured(scratch, "twins", ON_ONE_PROCESSOR);
 }
 
 fn a_thread_that_a_probe_has_stopped_is_not_taken_for_asleep(scratch: &Scratch) {
@@ -111,6 +120,7 @@ for_each_user!(
     system_time_is_charged_to_the_caller,
     wall_shows_where_threads_wait,
     wall_shows_the_run_queue,
+    sleeps_that_end_while_we_have_their_processor_keep_their_time,
     a_thread_that_a_probe_has_stopped_is_not_taken_for_asleep,
     queueing_after_a_sleep_belongs_to_the_call_that_slept,
 );
