@@ -17,7 +17,7 @@ pub struct Catalog {
     symbols: FxHashMap<Symbol, SymbolId>,
     jits: FxHashMap<ProcessId, Jit>,
     notices: FxHashSet<String>,
-    /// Kept from the middle of the target's own output.
+    /// What can wait is kept from the middle of the target's own output.
     unsaid: Vec<String>,
 }
 
@@ -70,26 +70,18 @@ impl Catalog {
         }))
     }
 
-    /// For every report, and for [`speak`](Self::speak). Each text is given once.
+    /// Tells the user now, and in every report. Each text is given once.
     pub fn notice(&mut self, text: &str) {
-        self.tell(text, Writer::notice);
+        self.note(text, Writer::notice);
+        self.speak();
     }
 
-    /// A notice that says which traced events are missing.
-    pub fn gap(&mut self, text: &str) {
-        self.tell(text, Writer::gap);
-    }
-
-    fn tell(&mut self, text: &str, store: fn(&mut Writer, &str)) {
+    /// Has `store` put a text into the recording, once. The user hears of it with the next notice, or at the end.
+    pub fn note(&mut self, text: &str, store: fn(&mut Writer, &str)) {
         if self.notices.insert(text.to_owned()) {
             self.unsaid.push(text.to_owned());
             store(&mut self.writer, text);
         }
-    }
-
-    /// Advice for the user, which reports need not repeat.
-    pub fn hint(&mut self, text: &str) {
-        self.tell(text, |_, _| {});
     }
 
     /// Tells the user what has been noticed since the last time.

@@ -19,8 +19,8 @@ use crate::procfs::Pid;
 
 /// The nominal object of all such code.
 const JIT_CODE: &str = "[jit]";
-/// Fewer are likely to be trampolines, which nobody misses.
-const ADDRESSES_OF_A_RUNTIME: usize = 10;
+/// In fewer stacks than this, generated code is not worth a word.
+const STACKS_WORTH_A_HINT: usize = 10;
 
 /// When an address was in stacks, on `CLOCK_MONOTONIC`.
 struct Use {
@@ -36,6 +36,8 @@ pub struct Jit {
     /// The end and the name of each function, by its start. A forked child shares its parent's.
     functions: Arc<BTreeMap<u64, (u64, String)>>,
     uses: BTreeMap<u64, Use>,
+    /// How many stacks it has been in.
+    stacks: usize,
 }
 
 impl Jit {
@@ -44,7 +46,13 @@ impl Jit {
     }
 
     fn after(stale: Bookmark, pid: Pid, process: ProcessId) -> Self {
-        Self { process, files: Files::of(pid, stale), functions: Arc::default(), uses: BTreeMap::new() }
+        Self {
+            process,
+            files: Files::of(pid, stale),
+            functions: Arc::default(),
+            uses: BTreeMap::new(),
+            stacks: 0,
+        }
     }
 
     /// For a program that has just begun, if it finds a map that is not its own. `replaced` says how
@@ -63,6 +71,7 @@ impl Jit {
     pub fn note(&mut self, addresses: impl Iterator<Item = u64>, catalog: &mut Catalog) {
         let now = Clock { origin: 0 }.now();
         self.read(now, catalog);
+        self.stacks += 1;
         for address in addresses {
             let used = self.uses.entry(address).or_insert_with(|| {
                 let around =
@@ -80,10 +89,11 @@ impl Jit {
             self.catch_up(catalog);
             self.files.rest().into_iter().for_each(|entry| self.apply(entry, catalog));
         }
-        if self.functions.is_empty() && self.uses.len() >= ADDRESSES_OF_A_RUNTIME {
-            catalog.hint(
+        if self.functions.is_empty() && self.stacks >= STACKS_WORTH_A_HINT {
+            catalog.note(
                 "generated code is under <Unnamed JIT code>; have its runtime write a perf map, \
                  as `node --perf-basic-prof` and DOTNET_PerfMapEnabled=1 do",
+                |_, _| {},
             );
         }
     }

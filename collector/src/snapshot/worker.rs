@@ -112,9 +112,10 @@ impl Worker {
         let Census { process, mut blocks } = census.recv()?;
         blocks.sort_unstable_by_key(|block| block.address);
         if has_untraced_blocks {
-            self.notice(
+            self.catalog.lock().note(
                 "heap snapshots lack the blocks that a process inherited over a fork or allocated during a \
                  pause; whatever those may point to counts as reachable",
+                erprof_format::Writer::notice,
             );
         } else if layout.has_foreign_allocator(&blocks) {
             self.notice(

@@ -1,6 +1,5 @@
 //! Programs that have been started, but have not reported. Each that never does gets a notice.
 
-use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -17,7 +16,8 @@ use crate::procfs::Pid;
 const PATIENCE: u64 = 10 * SECOND;
 /// How long the end of a recording waits for a program that may still be opening the library.
 const LOADING: u64 = 100 * MILLISECOND;
-const MAX_NAMED: usize = 20;
+/// For each reason. A shell script starts dozens of programs with the same one.
+const MAX_NAMED: usize = 3;
 
 struct Launch {
     program: PathBuf,
@@ -30,8 +30,8 @@ pub struct Launches {
     pending: FxHashMap<Pid, Launch>,
     /// The stamp at which each process id last reported a new image.
     arrivals: FxHashMap<Pid, u64>,
-    /// The programs of which some calls are missing for some reason. The first of each kind has had its notice.
-    excused: BTreeMap<[&'static str; 2], Vec<PathBuf>>,
+    /// The programs of which some calls are missing for some reason.
+    excused: FxHashMap<[&'static str; 2], FxHashSet<PathBuf>>,
     examined: FxHashSet<PathBuf>,
 }
 
@@ -105,14 +105,10 @@ impl Launches {
         self.pending.iter().filter_map(is_loading).collect()
     }
 
-    /// Gives up on all but these, and names the programs that have had no notice of their own.
+    /// Gives up on all but these.
     pub fn close(&mut self, loading: &[Pid], sink: &Sink) {
         let others: Vec<_> = self.pending.keys().copied().filter(|pid| !loading.contains(pid)).collect();
         others.into_iter().for_each(|pid| self.give_up(pid, sink));
-        for ([calls, reason], programs) in self.excused.iter().filter(|(_, programs)| programs.len() > 1) {
-            let more = if programs.len() > MAX_NAMED { " and more" } else { "" };
-            sink.notice(&format!("nor could the {calls} of {:?}{more}: {reason}", &programs[1..]));
-        }
     }
 
     pub fn give_up(&mut self, pid: Pid, sink: &Sink) {
@@ -148,11 +144,11 @@ impl Launches {
     /// Says that some `calls` of a program are missing from the recording.
     pub fn excuse(&mut self, program: &Path, calls: &'static str, reason: &'static str, sink: &Sink) {
         let programs = self.excused.entry([calls, reason]).or_default();
-        if programs.is_empty() {
-            sink.notice(&format!("the {calls} of {program:?} could not be traced: {reason}"));
+        if programs.len() < MAX_NAMED {
+            programs.insert(program.to_owned());
         }
-        if programs.len() <= MAX_NAMED && !programs.iter().any(|known| known == program) {
-            programs.push(program.to_owned());
-        }
+        let name =
+            if programs.contains(program) { format!("{program:?}") } else { "more programs".to_owned() };
+        sink.note(&format!("the {calls} of {name} could not be traced: {reason}"));
     }
 }

@@ -1,6 +1,6 @@
 //! Gathers events, so that the catalog is locked once for many.
 
-use erprof_format::{Blocks, Event, EventKind, IoOperation, StreamId};
+use erprof_format::{Blocks, Event, EventKind, IoOperation, StreamId, Writer};
 
 use super::TraceOptions;
 use crate::link::Link;
@@ -95,6 +95,12 @@ impl Sink {
 
     /// Says which events are missing.
     pub fn notice(&self, text: &str) {
-        self.link.catalog.lock().gap(text);
+        self.note(text);
+        self.link.catalog.lock().speak();
+    }
+
+    /// The same, for what the user need not hear at once.
+    pub fn note(&self, text: &str) {
+        self.link.catalog.lock().note(text, Writer::gap);
     }
 }

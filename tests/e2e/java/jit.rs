@@ -38,6 +38,15 @@ fn what_an_earlier_process_or_program_left_in_the_map_names_nothing() {
 }
 
 #[test]
+fn code_without_names_gets_a_hint() {
+    let Some(scratch) = generator(User::Ordinary) else { return };
+    for (way, hints) in [("exec", 1), ("api", 0)] {
+        let run = scratch.ok(&format!("collect app -O run.er ./generator {way}"));
+        assert_eq!(run.stderr.matches("write a perf map").count(), hints, "{run:?}");
+    }
+}
+
+#[test]
 fn another_users_map_names_nothing() {
     let Some(scratch) = generator(User::Root) else { return };
     record(&scratch, "./generator foreign").assert_about(&["main", "<Unnamed JIT code>", "burn"], 0.6);

@@ -35,14 +35,13 @@ fn a_static_descendant_gets_a_notice_unless_it_is_left_out() {
 }
 
 #[test]
-fn notices_wait_for_the_end_and_name_programs_together() {
+fn notices_of_descendants_wait_for_the_end_and_are_few() {
     let scratch = Scratch::new();
     scratch.build("tests/targets/static_exe.c");
-    let script = "for name in a b c; do cp static_exe $name; ./$name; sleep 0.1; done; echo last >&2";
+    let script = "for name in a b c d e; do cp static_exe $name; ./$name; sleep 0.1; done; echo last >&2";
     let traced = Traced::record(scratch, &format!("collect app -O run.er -H on sh -c '{script}'"));
-    traced.assert_notice(
-        r#"nor could the heap, I/O and lock calls of ["./b", "./c"]: it is statically linked"#,
-    );
+    traced.assert_notice("calls of more programs could not be traced: it is statically linked");
+    assert_eq!(traced.run.stderr.matches("could not").count(), 4, "{:?}", traced.run);
     let (during, after) = traced.run.stderr.split_once("last\n").unwrap();
     assert!(!during.contains("could") && after.contains("-functions -leaks run.er"), "{:?}", traced.run);
 }
@@ -162,6 +161,7 @@ fn samples_pass_through_the_library_when_it_is_only_in_memory() {
 fn a_target_keeps_the_address_space_that_its_limit_allows() {
     for script in [
         "collect app -O run.er -H on bash -c 'ulimit -v 200000; exec ./confined'",
+        "collect app -O run.er -H on ./confined itself",
         "ulimit -v 200000; collect app -O run.er -H on ./confined",
         "ulimit -f 4000; collect app -O run.er -a off -H on ./confined",
     ] {
