@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use erprof_format::{EventKind, Lock, LockKind, SymbolId};
+use erprof_format::{EventKind, Lock, LockKind, SymbolId, Unit};
 use rustc_hash::FxHashMap;
 
 use super::meaning::virtual_descriptor;
@@ -110,7 +110,9 @@ fn by_subject(
     noun: &str,
     name: impl Fn(&Part, usize) -> String,
 ) -> Result<Table> {
-    let settings = with_columns(analysis, settings, &family.recorded(analysis)?);
+    let metrics = family.recorded(analysis)?;
+    let has_order = settings.sort.keyword.measure().is_none_or(|measure| metrics.contains(&measure.metric));
+    let mut settings = with_columns(analysis, settings, &metrics);
     let wants_locks = family.what == SYNC.what;
     let (mut labels, mut tree, mut nodes) =
         (vec![Label::new("<Total>")], Tree::default(), FxHashMap::default());
@@ -131,5 +133,16 @@ fn by_subject(
         },
     )?;
     let profile = Profile::new(analysis.dataset.schema.clone(), Arc::new(tree), samples)?;
+    // Sorted by the first column, the files of a program that mostly writes would come in no useful order.
+    let time = |keyword: &Keyword| {
+        let metric = keyword.measure()?.metric;
+        let is_time = analysis.dataset.schema.metrics[metric].unit == Unit::Nanoseconds;
+        is_time.then(|| (profile.total(metric, analysis.dataset.schema.runs()), *keyword))
+    };
+    if let Some((_, longest)) = settings.keywords.iter().filter_map(time).max_by_key(|&(total, _)| total)
+        && !has_order
+    {
+        settings.sort.keyword = longest;
+    }
     Ok(sorted_list(noun, &profile, &labels, &settings, Some(Flavour::Exclusive)))
 }

@@ -63,6 +63,18 @@ fn a_servers_connections_share_a_row() {
 }
 
 #[test]
+fn files_are_sorted_by_the_kind_of_call_that_took_longest() {
+    let script = "collect app -O run.er -i on bash -c 'for n in {1..9000}; do echo $n; done >out; echo ok'";
+    let traced = Traced::record(crate::support::Scratch::new(), script);
+    for (sort, title) in [("", "Write Time"), ("-sort i.ioreadtime", "Read Time")] {
+        let report = traced
+            .display(&format!("-metrics e.totalcpu:i.ioreadtime:i.iowritetime {sort} -ioactivity"))
+            .stdout;
+        assert!(report.lines().next().unwrap().ends_with(title), "{report}");
+    }
+}
+
+#[test]
 fn signal_handlers_may_interrupt_a_hook_or_leave_it() {
     let traced = Traced::program("interrupted.c", "-i on");
     traced.assert_no_notice();
