@@ -83,10 +83,12 @@ fn vouched_files(dataset: &Dataset, object: usize) -> Vec<String> {
     let object = &dataset.objects[object];
     let path = Path::new(&object.record.path);
     let vouches = |binary: &Binary| {
+        // A new link changes a file, and perf links every binary into its cache.
+        let made = binary.metadata().created().unwrap_or_else(|_| changed(binary.metadata()));
         let was_there = |&run: &u32| {
             let input = dataset.runs[run as usize].path().metadata().ok();
             let times = start_of(dataset, &[run]).zip(input.as_ref().map(changed));
-            times.is_some_and(|(start, arrival)| (changed(binary.metadata())..=arrival).contains(&start))
+            times.is_some_and(|(start, arrival)| (made..=arrival).contains(&start))
         };
         let own = Identity::of(binary.build_id(), binary.metadata());
         [own, Identity::Nominal].contains(&object.record.identity)

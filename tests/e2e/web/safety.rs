@@ -186,7 +186,7 @@ fn a_report_of_anothers_profile_holds_only_the_source_that_came_with_it_or_that_
         holds
     };
     scratch.ok("cc -g a.c && collect app -p off -H on -O own.er ./a.out
-        sleep 2.1; cp -a own.er copy.er; display export -f pprof -o a.pb.gz own.er");
+        sleep 2.1; ln a.out cached; cp -a own.er copy.er; display export -f pprof -o a.pb.gz own.er");
     assert!(holds_source("copy.er") && holds_source("a.pb.gz"));
     // A binary that came after the recording may have come with it.
     scratch.ok("cp -a a.out b.out; mv b.out a.out");
