@@ -204,14 +204,15 @@ impl Mono {
         value: impl Fn(Past, Option<&[u32]>) -> u32 + Sync,
     ) -> Result<Vec<u32>> {
         let (mut between, mut values): (Option<Objects>, Option<Vec<u32>>) = (None, None);
+        let mut spare = Objects::default();
         for snapshot in first..=last {
             let earlier = between.as_ref().unwrap_or(before);
-            let read_next = || (snapshot < last).then(|| self.read_objects(snapshot)).transpose();
+            let read_next = || (snapshot < last).then(|| self.read_objects(snapshot, spare)).transpose();
             let (next, occupants) =
                 rayon::join(read_next, || self.occupants(snapshot, earlier, &mut name_stack));
             let (next, handed_on) = (next?, |past| value(past, values.as_deref()));
             values = Some(occupants?.trace(earlier, next.as_ref().unwrap_or(objects), handed_on));
-            between = next;
+            spare = std::mem::replace(&mut between, next).unwrap_or_default();
         }
         Ok(values.unwrap_or_default())
     }

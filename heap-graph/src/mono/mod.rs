@@ -88,7 +88,7 @@ struct Mono {
 
 impl Source for Mono {
     fn objects(&self, snapshot: usize) -> Result<Objects> {
-        self.read_objects(snapshot)
+        self.read_objects(snapshot, Objects::default())
     }
 
     fn references(&self, snapshot: usize, objects: &Objects) -> Result<References> {

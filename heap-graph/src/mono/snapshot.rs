@@ -102,6 +102,12 @@ fn resolve(addresses: &[u64], starts: &mut [u32], index: &AddressIndex) -> Vec<O
     targets
 }
 
+fn emptied<T>(mut list: Vec<T>, capacity: usize) -> Vec<T> {
+    list.clear();
+    list.reserve_exact(capacity);
+    list
+}
+
 impl Mono {
     fn buffers_of(&self, shot: &Shot) -> Vec<&Buffer> {
         let buffers = self.survey.buffers.iter();
@@ -109,15 +115,16 @@ impl Mono {
         wanted.map(|(buffer, _)| buffer).collect()
     }
 
-    pub(super) fn read_objects(&self, snapshot: usize) -> Result<Objects> {
+    /// They take the memory of the `spare` ones, since touching new memory takes as long as filling it.
+    pub(super) fn read_objects(&self, snapshot: usize, spare: Objects) -> Result<Objects> {
         let (survey, shot) = (&self.survey, &self.survey.shots[snapshot]);
         let count = shot.total.objects as usize;
         check_count(count, "objects")?;
         let objects = Objects {
             class_names: survey.class_names.clone(),
-            classes: Vec::with_capacity(count),
-            sizes: Vec::with_capacity(count),
-            keys: Vec::with_capacity(count),
+            classes: emptied(spare.classes, count),
+            sizes: emptied(spare.sizes, count),
+            keys: emptied(spare.keys, count),
         };
         let mut reader = ObjectReader { survey, shot, classes: FxHashMap::default(), objects };
         let mut scratch = Vec::new();
