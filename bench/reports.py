@@ -110,7 +110,7 @@ def view_rows(bench: Bench, name: str, binary: str) -> Iterator[Row]:
             yield Row(
                 f"{view.split()[0][1:]} on {name}, time over perf's", seconds / theirs, "x", detail, at_most=1 / 3
             )
-    check = {f"check on {name}": f"display check {name}.er {name}.er"}
+    check = {f"check on {name}": f"display check --max-increase 10% {name}.er {name}.er"}
     yield from compare(bench, check, "perf diff", f"perf diff {name}.data {name}.data")
 
 

@@ -26,7 +26,7 @@ enum Passage {
     #[default]
     Shown,
     /// It is within the load object that has this row.
-    Hidden(FunctionId),
+    Hidden(u32),
     /// It has entered a load object of which only the API is shown.
     Ended,
 }
@@ -163,20 +163,39 @@ impl Analysis {
         let metrics = settings.metrics(&dataset.schema);
         let viewed = dataset.images.apply(profile, settings.view_mode)?;
         let pruned = settings.pruning.apply(self, &viewed)?;
+        // For each location that was met: the passage that follows it, and where its keys are.
+        let (mut known, mut keys) = (vec![None; dataset.locations.values.len()], Vec::new());
         Ok(pruned.regrouped(&metrics, |tree, (caller, passage), location| {
-            let object = dataset.locations.values[location].object();
-            let (visibility, &row) = object.map_or((Visibility::Show, &0), |object| visibility[object]);
-            let chain = code.chain(location).iter().enumerate();
-            let levels = chain.map(|(depth, &function)| Level { function, place: Some((location, depth)) });
-            let mut call = |caller, level| tree.call(caller, key(level));
-            match visibility {
-                _ if passage == Passage::Ended || passage == Passage::Hidden(row) => (caller, passage),
-                Visibility::Show => (levels.fold(caller, call), Passage::Shown),
-                Visibility::Hide => {
-                    (call(caller, Level { function: row, place: None }), Passage::Hidden(row))
-                }
-                Visibility::Api => (levels.take(1).fold(caller, call), Passage::Ended),
+            if passage == Passage::Ended {
+                return (caller, passage);
             }
+            let (after, own) = known[location].get_or_insert_with(|| {
+                let object = dataset.locations.values[location].object();
+                let (visibility, &row) = object.map_or((Visibility::Show, &0), |object| visibility[object]);
+                let chain = code.chain(location).iter().enumerate();
+                let levels =
+                    chain.map(|(depth, &function)| Level { function, place: Some((location, depth)) });
+                let start = keys.len();
+                let after = match visibility {
+                    Visibility::Show => {
+                        keys.extend(levels.map(&mut key));
+                        Passage::Shown
+                    }
+                    Visibility::Hide => {
+                        keys.push(key(Level { function: row, place: None }));
+                        Passage::Hidden(row as u32)
+                    }
+                    Visibility::Api => {
+                        keys.extend(levels.take(1).map(&mut key));
+                        Passage::Ended
+                    }
+                };
+                (after, start..keys.len())
+            });
+            if *after == passage && passage != Passage::Shown {
+                return (caller, passage);
+            }
+            (keys[own.clone()].iter().fold(caller, |caller, &key| tree.call(caller, key)), *after)
         }))
     }
 }

@@ -25,20 +25,19 @@ enum Term {
 }
 
 /// The shares of some subjects, ready to be valued for any metric.
-pub struct Attribution<'a> {
-    tree: &'a Tree,
+pub struct Attribution {
     shares: Interner<(Key, Share)>,
     terms: Vec<(usize, Term)>,
 }
 
-impl<'a> Attribution<'a> {
+impl Attribution {
     /// Every key is a subject, the root's too.
-    pub fn of_keys(tree: &'a Tree) -> Self {
+    pub fn of_keys(tree: &Tree) -> Self {
         Self::new(tree, |node| Some(tree.key(node)), 1)
     }
 
     /// The one subject, number 0, is a run of calls, outermost first.
-    pub fn of_fragment(tree: &'a Tree, fragment: &[Key]) -> Self {
+    pub fn of_fragment(tree: &Tree, fragment: &[Key]) -> Self {
         let ends_here = |node| {
             let keys = tree.keys_of(node).chain([tree.key(ROOT)]);
             keys.take(fragment.len()).eq(fragment.iter().rev().copied())
@@ -51,7 +50,7 @@ impl<'a> Attribution<'a> {
     }
 
     /// `subject` names what ends at a node, and is `length` frames long.
-    fn new(tree: &'a Tree, subject: impl Fn(NodeId) -> Option<Key>, length: usize) -> Self {
+    fn new(tree: &Tree, subject: impl Fn(NodeId) -> Option<Key>, length: usize) -> Self {
         let mut shares = Interner::default();
         let mut terms = Vec::new();
         let mut add = |subject, share, term| terms.push((shares.intern((subject, share)), term));
@@ -78,7 +77,7 @@ impl<'a> Attribution<'a> {
                 }
             }
         }
-        Self { tree, shares, terms }
+        Self { shares, terms }
     }
 
     /// Each subject with each of its shares.
@@ -86,9 +85,9 @@ impl<'a> Attribution<'a> {
         &self.shares.values
     }
 
-    /// The value of each share.
-    pub fn values(&self, weights: &[u64]) -> Vec<u64> {
-        let sums = self.tree.cumulative(weights);
+    /// The value of each share, from the weights on the tree that it was made of.
+    pub fn values(&self, tree: &Tree, weights: &[u64]) -> Vec<u64> {
+        let sums = tree.cumulative(weights);
         let mut values = vec![0u64; self.shares().len()];
         // The terms are in no order, so a value may wrap on the way to its result.
         for &(share, term) in &self.terms {

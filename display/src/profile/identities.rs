@@ -51,8 +51,8 @@ fn shares_by_definition(stacks: &Stacks, fragment: &[Key]) -> HashMap<Share, u64
     shares
 }
 
-fn shares_of(attribution: &Attribution, weights: &[u64], subject: Key) -> HashMap<Share, u64> {
-    let shares = attribution.shares().iter().zip(attribution.values(weights));
+fn shares_of(attribution: &Attribution, tree: &Tree, weights: &[u64], subject: Key) -> HashMap<Share, u64> {
+    let shares = attribution.shares().iter().zip(attribution.values(tree, weights));
     shares
         .filter(|&(&(own, _), value)| own == subject && value > 0)
         .map(|(&(_, share), value)| (share, value))
@@ -76,7 +76,7 @@ proptest! {
         let (tree, weights) = build(&stacks);
         let inclusive = Flat::new(&tree, KEYS).values(&weights, Flavour::Inclusive)[key];
         prop_assert_eq!(inclusive, weight_where(&stacks, |keys| keys.contains(&key)));
-        let shares = shares_of(&Attribution::of_keys(&tree), &weights, key);
+        let shares = shares_of(&Attribution::of_keys(&tree), &tree, &weights, key);
         let sum = |wanted: fn(&Share) -> bool| shares.iter().filter(|(share, _)| wanted(share)).map(|(_, value)| value).sum::<u64>();
         prop_assert_eq!(sum(|share| matches!(share, Share::Caller(_))), inclusive);
         prop_assert_eq!(sum(|share| matches!(share, Share::Own | Share::Callee(_))), inclusive);
@@ -86,7 +86,7 @@ proptest! {
     #[test]
     fn a_fragment_is_credited_at_its_deepest_occurrence(stacks in stacks(), fragment in vec(1..KEYS, 1..4)) {
         let (tree, weights) = build(&stacks);
-        let shares = shares_of(&Attribution::of_fragment(&tree, &fragment), &weights, 0);
+        let shares = shares_of(&Attribution::of_fragment(&tree, &fragment), &tree, &weights, 0);
         prop_assert_eq!(shares, shares_by_definition(&stacks, &fragment));
     }
 

@@ -84,12 +84,16 @@ impl Profile {
         metrics.iter().flat_map(|&metric| kept(metric)).for_each(|sample| live[sample.stack] = true);
         self.tree.frames().rev().for_each(|node| live[self.tree.parent(node)] |= live[node]);
         let mut builder = TreeBuilder::default();
-        let images = self.tree.inherit((ROOT, S::default()), |caller, node| {
-            if live[node] { step(&mut builder, caller, self.tree.key(node)) } else { caller }
+        let images = self.tree.inherit((ROOT as u32, S::default()), |(caller, state), node| {
+            if !live[node] {
+                return (caller, state);
+            }
+            let (image, state) = step(&mut builder, (caller as NodeId, state), self.tree.key(node));
+            (image as u32, state)
         });
-        let moved = |sample: &Sample| Sample { stack: images[sample.stack].0, ..*sample };
+        let image = |node: NodeId| images[node].0;
+        let moved = |sample: &Sample| Sample { stack: image(sample.stack) as NodeId, ..*sample };
         let samples = (0..self.samples.len()).map(|metric| kept(metric).map(moved).collect()).collect();
-        let image = |node: NodeId| images[node].0 as u32;
         let images = match &self.images {
             Some(earlier) => earlier.iter().map(|&node| image(node as NodeId)).collect(),
             None => (0..self.tree.len()).map(image).collect(),

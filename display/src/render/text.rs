@@ -125,8 +125,13 @@ impl<W: Write> Page<'_, W> {
         let is_number = |column: usize| {
             table.rows.iter().any(|row| !matches!(row.cells[column], Cell::Text(_) | Cell::Empty))
         };
-        let shapes: Vec<_> =
+        let mut shapes: Vec<_> =
             (0..table.columns.len()).map(|column| (width(column), is_number(column))).collect();
+        let rules: Vec<_> = shapes.iter().map(|&(width, _)| Cell::text("=".repeat(width))).collect();
+        // One long name would have every line padded, only to be trimmed again.
+        if let Some((width, false)) = shapes.last_mut() {
+            *width = 0;
+        }
         let join = |cells: &[Cell]| {
             let mut line = String::new();
             for (cell, &(width, is_number)) in cells.iter().zip(&shapes) {
@@ -136,7 +141,6 @@ impl<W: Write> Page<'_, W> {
             line
         };
         let headings: Vec<_> = table.columns.iter().map(|column| Cell::text(&column.heading)).collect();
-        let rules: Vec<_> = shapes.iter().map(|&(width, _)| Cell::text("=".repeat(width))).collect();
         [headings, rules].iter().try_for_each(|cells| self.line(FAINT, &join(cells)))?;
         table.rows.iter().try_for_each(|row| self.line(PLAIN, &join(&row.cells)))
     }

@@ -13,7 +13,7 @@ use crate::table::{Cell, Layout, Place, Role, Row, Table};
 
 /// The attributed values of some subjects.
 pub struct Panels<'a> {
-    attribution: &'a Attribution<'a>,
+    attribution: &'a Attribution,
     grid: Grid<'a>,
     labels: &'a [Label],
 }
@@ -32,8 +32,9 @@ impl<'a> Panels<'a> {
         labels: &'a [Label],
         settings: &Settings,
     ) -> Self {
-        let grid =
-            Grid::new(profile, settings, Some(Flavour::Attributed), |weights, _| attribution.values(weights));
+        let grid = Grid::new(profile, settings, Some(Flavour::Attributed), |weights, _| {
+            attribution.values(&profile.tree, weights)
+        });
         Self { attribution, grid, labels }
     }
 

@@ -28,6 +28,7 @@ use crate::views::{disasm, source};
 const NODES: usize = 40_000;
 const FUNCTIONS: usize = 10_000;
 const PANELS: usize = 3_000;
+const PANEL_ROWS: usize = 60_000;
 const LISTINGS: usize = 30;
 const LISTINGS_TRIED: usize = 150;
 const LISTING_BYTES: usize = 1 << 20;
@@ -84,8 +85,13 @@ impl Answers {
             self.add(key("sites"), Ok(Answer::Functions(sites)));
         }
         ids.truncate(PANELS / share);
+        let mut rows = 0;
         for (id, panel) in ids.iter().zip(scene.panels(&ids)) {
+            rows += panel.callers.len() + panel.callees.len();
             self.add(key(&format!("callers/{id}")), Ok(Answer::Panel(panel)));
+            if rows >= PANEL_ROWS / share {
+                break;
+            }
         }
         if scene.analysis.binaries.shared.is_some() {
             for (view, list) in

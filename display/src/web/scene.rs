@@ -287,11 +287,11 @@ impl Scene<'_> {
     }
 
     /// The panels of many functions, for the cost of one.
-    pub fn panels(&self, ids: &[FunctionId]) -> Vec<Panel> {
-        let attribution = Attribution::of_keys(&self.profile.tree);
-        let panels = Panels::new(&self.profile, &attribution, &self.calls.labels, &self.settings);
+    pub fn panels(&self, ids: &[FunctionId]) -> impl Iterator<Item = Panel> {
+        let attribution = self.calls.attribution.get_or_init(|| Attribution::of_keys(&self.profile.tree));
+        let panels = Panels::new(&self.profile, attribution, &self.calls.labels, &self.settings);
         let shares = panels.shares();
-        ids.iter().map(|&id| self.arrange(panels.members(&[id], &shares[id]))).collect()
+        ids.iter().map(move |&id| self.arrange(panels.members(&[id], &shares[id])))
     }
 
     fn arrange(&self, members: Vec<Member>) -> Panel {

@@ -1,5 +1,6 @@
 //! An analysis, with all that is worth remembering between two questions about it.
 
+use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
@@ -15,7 +16,7 @@ use crate::code::Function;
 use crate::heap::is_programs_own;
 use crate::java::ViewMode;
 use crate::keywords::{self, Keyword, Measure, Sort};
-use crate::profile::{Children, Flavour, Profile};
+use crate::profile::{Attribution, Children, Flavour, Profile};
 use crate::settings::Settings;
 use crate::views::function_labels;
 use crate::views::grid::Label;
@@ -29,6 +30,8 @@ pub struct Calls {
     pub folded_names: Vec<[String; 2]>,
     /// Whether each function only passes an allocation, I/O or a lock on for its caller.
     pub wrappers: Vec<bool>,
+    /// Of every function, for all the metrics of a report.
+    pub attribution: OnceCell<Attribution>,
 }
 
 pub struct Viewer {
@@ -116,6 +119,7 @@ impl Viewer {
                 labels,
                 folded_names,
                 wrappers,
+                attribution: OnceCell::new(),
             });
         }
         self.select(&scope.selection)?;
