@@ -247,22 +247,24 @@ fn make_room_for_hot_spots(nodes: &mut Vec<Node>, places: usize, threshold: u64)
 /// Every call between two of the nodes, heaviest first. A stack counts once, however often it makes the call.
 fn calls_among(nodes: &[Node], tree: &Tree, keys: usize, weights: &Signed, manner: Manner) -> Vec<Edge> {
     let mut positions = vec![None; keys];
-    (0u32..).zip(nodes).for_each(|(position, node)| positions[node.key] = Some(position));
+    nodes.iter().enumerate().for_each(|(position, node)| positions[node.key] = Some(position));
     let (mut calls, mut direct, mut by_call) = (Interner::default(), vec![false], Tree::default());
     calls.intern(None);
-    // What is handed down is the image in `by_call`, the nearest node above, and whether it is just above.
-    let states = tree.inherit((ROOT as u32, None, false), |(image, caller, is_direct), node| {
-        let Some(callee) = positions[tree.key(node)] else { return (image, caller, false) };
-        let is_call = |&caller: &u32| is_direct || manner == Manner::Connected && caller != callee;
-        let image = caller.filter(is_call).map_or(image, |caller| {
-            let call = calls.intern(Some((caller as usize, callee as usize)));
-            direct.resize(calls.values.len(), false);
-            direct[call] |= is_direct;
-            by_call.push(image as NodeId, call) as u32
-        });
-        (image, Some(callee), true)
+    // Only the frames of the nodes are in `by_call`. This is the node of each.
+    let mut owners = vec![None];
+    let images = tree.inherit(ROOT as u32, |above, frame| {
+        let Some(callee) = positions[tree.key(frame)] else { return above };
+        let is_direct = positions[tree.key(tree.parent(frame))].is_some();
+        let is_call = |&caller: &usize| is_direct || manner == Manner::Connected && caller != callee;
+        let call = owners[above as usize]
+            .filter(is_call)
+            .map_or(TOTAL, |caller| calls.intern(Some((caller, callee))));
+        direct.resize(calls.values.len(), false);
+        direct[call] |= is_direct;
+        owners.push(Some(callee));
+        by_call.push(above as NodeId, call) as u32
     });
-    let weights = weights.moved(|node| states[node].0 as NodeId);
+    let weights = weights.moved(|frame| images[frame] as NodeId);
     let values = weights.by_key(&Flat::new(&by_call, calls.values.len()), Flavour::Inclusive);
     let edge = |((call, weight), is_direct): ((Option<_>, i64), bool)| {
         call.map(|(caller, callee)| Edge { caller, callee, weight, is_bridge: !is_direct })
