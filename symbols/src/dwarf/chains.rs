@@ -31,8 +31,9 @@ enum Place {
 struct Call {
     function: usize,
     site: Place,
-    /// Whether it is no call in the source, but a function's own part that was split off and inlined again.
-    is_rejoined: bool,
+    /// If a function seems to call itself at its own name, that line. gcc describes so a part that it
+    /// split off and inlined again. In a function of one line, as a macro's is, it may be a true call.
+    own_line: Option<u32>,
 }
 
 #[derive(Clone, Copy)]
@@ -71,7 +72,7 @@ pub(super) fn draft<'a>(
             && let Some(call) = *calls[index]
                 .get_or_insert_with(|| drafter.call(tree.nodes[index].entry, tree.nodes[parent].entry, place))
         {
-            if !call.is_rejoined {
+            if call.own_line.is_none_or(|line| drafter.line_number(place) == Some(line)) {
                 frames.push(drafter.frame(call.function, place));
                 place = call.site;
             }
@@ -99,6 +100,14 @@ struct Drafter<'s, 'a> {
 impl Drafter<'_, '_> {
     fn frame(&mut self, function: usize, place: Place) -> Frame {
         Frame { function, line: if self.detail == Detail::Lines { self.line(place) } else { None } }
+    }
+
+    fn line_number(&self, place: Place) -> Option<u32> {
+        match place {
+            Place::Address(address) => (self.line_at)(address).map(|(_, number)| number),
+            Place::Call { number, .. } => Some(number),
+            Place::Unknown => None,
+        }
     }
 
     fn line(&mut self, place: Place) -> Option<Line> {
@@ -157,9 +166,8 @@ impl Drafter<'_, '_> {
             self.functions.insert(origin, Callee { function: self.draft.inlined(description), declared_at });
         }
         let Callee { function, declared_at } = self.functions[&origin];
-        // gcc places the call of such a part at the function's own name.
-        let is_rejoined = called_at == declared_at
+        let is_at_own_name = called_at == declared_at
             && Entry::read(unit, caller).is_some_and(|caller| caller.is_same_function(&entry, session));
-        Some(Call { function, site, is_rejoined })
+        Some(Call { function, site, own_line: self.line_number(site).filter(|_| is_at_own_name) })
     }
 }

@@ -1,4 +1,5 @@
-// gcc splits `guarded` after its first test, and then inlines the rest again. It inlines `descend` into itself.
+// gcc splits `guarded` after its first test, and then inlines the rest again.
+// It inlines `descend` and `expanded` into themselves.
 #include <stdio.h>
 
 volatile int sink;
@@ -12,4 +13,8 @@ int guarded(int value) {
 
 static inline int descend(int depth) { return depth < 2 ? sink : descend(depth - 1) * descend(depth - 2); }
 
-int main(int count, char **arguments) { return descend(count) + guarded(count) + !arguments; }
+#define DEFINE(name) \
+  static inline int name(int depth) { return depth < 2 ? sink : name(depth - 1) + 3 * name(depth - 3); }
+DEFINE(expanded)
+
+int main(int count, char **arguments) { return descend(count) + expanded(count) + guarded(count) + !arguments; }

@@ -55,6 +55,7 @@ fn a_part_that_was_inlined_again_is_no_call_but_inlined_recursion_is() {
     }
     assert!(rejoined > 0);
     assert_has_chain(&binary, "descend;descend");
+    assert_has_chain(&binary, "expanded;expanded;expanded");
 }
 
 #[test]
