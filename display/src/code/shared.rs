@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Result, ensure};
-use erprof_format::Identity;
+use erprof_format::{Identity, LoadObject};
 use erprof_symbols::Binary;
 
 use super::sources::{has_source_extension, start_of};
@@ -18,13 +18,22 @@ use crate::load::Dataset;
 
 /// The longest from the making of an experiment's folder to the start of its recording.
 const SETUP_TIME: Duration = Duration::from_secs(2);
+/// Another tool's file may tell no time but its own, so a binary must be older by more than copying takes.
+const COPYING_TIME: Duration = Duration::from_secs(5);
+
+/// A binary of the user's, at the path that a profile gives.
+struct Voucher {
+    made: SystemTime,
+    /// The sources that it names, sorted.
+    files: Vec<String>,
+}
 
 #[derive(Default)]
 pub struct SharedSources {
     /// Whether the user answers for the files that the inputs name.
     trusts_inputs: bool,
-    /// For each object that was asked, the files that it vouches for, sorted.
-    vouched: BTreeMap<usize, Vec<String>>,
+    /// For each object that was asked.
+    vouchers: BTreeMap<usize, Option<Voucher>>,
     pub admitted: BTreeSet<PathBuf>,
     /// Those for which there was only an input's word.
     pub doubted: BTreeSet<PathBuf>,
@@ -47,14 +56,15 @@ impl SharedSources {
             let folder = dataset.runs[run as usize].path().canonicalize();
             folder.is_ok_and(|folder| real.starts_with(folder.join("archive")))
         };
-        let mut is_vouched_for = || {
-            let files = self.vouched.entry(object).or_insert_with(|| vouched_files(dataset, object));
-            files.binary_search_by(|file| file.as_str().cmp(name)).is_ok()
+        let mut is_vouched_for = |run| {
+            let voucher =
+                self.vouchers.entry(object).or_insert_with(|| Voucher::of(&dataset.objects[object].record));
+            let is_as_named = path.is_absolute() && path == Path::new(name);
+            voucher.as_ref().is_some_and(|it| is_as_named && it.names(name) && it.precedes(dataset, run))
         };
         let is_admitted = self.trusts_inputs
             || runs().any(has_copy)
-            || runs().all(|run| was_recorded_here(dataset, run))
-            || (path.is_absolute() && path == Path::new(name) && is_vouched_for());
+            || runs().all(|run| was_recorded_here(dataset, run) || is_vouched_for(run));
         if is_admitted { &mut self.admitted } else { &mut self.doubted }.insert(real);
         ensure!(is_admitted, "{path:?} is left out of this report, which was made without --trust-inputs");
         Ok(())
@@ -77,27 +87,34 @@ fn was_recorded_here(dataset: &Dataset, run: u32) -> bool {
         .is_some_and(|(made, start)| start.max(made) <= start.min(made) + SETUP_TIME)
 }
 
-/// The source files of the user's binary at an object's recorded path, if it was there when each of
-/// its recordings began. One that came with an input is as new as that input, whose start is earlier.
-fn vouched_files(dataset: &Dataset, object: usize) -> Vec<String> {
-    let object = &dataset.objects[object];
-    let path = Path::new(&object.record.path);
-    let vouches = |binary: &Binary| {
-        // A new link changes a file, and perf links every binary into its cache.
-        let made = binary.metadata().created().unwrap_or_else(|_| changed(binary.metadata()));
-        let was_there = |&run: &u32| {
-            let input = dataset.runs[run as usize].path().metadata().ok();
-            let times = start_of(dataset, &[run]).zip(input.as_ref().map(changed));
-            times.is_some_and(|(start, arrival)| (made..=arrival).contains(&start))
-        };
-        let own = Identity::of(binary.build_id(), binary.metadata());
-        [own, Identity::Nominal].contains(&object.record.identity)
-            && is_users(binary.metadata())
-            && object.runs.iter().all(was_there)
-    };
-    let is_direct = path.canonicalize().is_ok_and(|real| real == path);
-    let binary = Binary::open(path, path).ok().filter(|binary| is_direct && vouches(binary));
-    binary.map(|binary| binary.source_files()).unwrap_or_default()
+impl Voucher {
+    fn of(record: &LoadObject) -> Option<Self> {
+        let path = Path::new(&record.path);
+        let binary = Binary::open(&path.canonicalize().ok().filter(|real| real == path)?, path).ok()?;
+        let file = binary.metadata();
+        let is_recorded =
+            [Identity::of(binary.build_id(), file), Identity::Nominal].contains(&record.identity);
+        // What was downloaded by itself cannot be run.
+        (is_recorded && is_users(file) && file.mode() & libc::S_IXUSR != 0).then(|| Self {
+            // A new link changes a file, and perf links every binary into its cache.
+            made: file.created().unwrap_or_else(|_| changed(file)),
+            files: binary.source_files(),
+        })
+    }
+
+    fn names(&self, source: &str) -> bool {
+        self.files.binary_search_by(|file| file.as_str().cmp(source)).is_ok()
+    }
+
+    /// Whether it was here when a recording began. One that came with an input is as new as that.
+    fn precedes(&self, dataset: &Dataset, run: u32) -> bool {
+        let input = &dataset.runs[run as usize];
+        let arrival = input.path().metadata().ok().as_ref().map(changed);
+        start_of(dataset, &[run]).zip(arrival).is_some_and(|(start, arrival)| {
+            (self.made..=arrival + SETUP_TIME).contains(&start)
+                && (!input.is_imported() || self.made + COPYING_TIME <= arrival)
+        })
+    }
 }
 
 /// Whether a file belongs to the user, or to root.

@@ -186,12 +186,17 @@ fn a_report_of_anothers_profile_holds_only_the_source_that_came_with_it_or_that_
         holds
     };
     scratch.ok("cc -g a.c && collect app -p off -H on -O own.er ./a.out
-        sleep 2.1; ln a.out cached; cp -a own.er copy.er; display export -f pprof -o a.pb.gz own.er");
-    assert!(holds_source("copy.er") && holds_source("a.pb.gz"));
+        sleep 5.1; ln a.out cached; cp -a own.er copy.er; display export -f pprof -o a.pb.gz own.er");
+    assert!(holds_source("copy.er") && holds_source("a.pb.gz") && holds_source("own.er copy.er"));
     // A binary that came after the recording may have come with it.
     scratch.ok("cp -a a.out b.out; mv b.out a.out");
     assert!(!holds_source("copy.er") && !holds_source("a.pb.gz") && !holds_source("--sum own.er copy.er"));
     assert!(holds_source("own.er") && holds_source("--trust-inputs copy.er"));
+    // So may one that came just before a profile that tells no time.
+    scratch.ok(r#"cc -g -no-pie a.c -o given && printf '%s\n' 'heap profile: 1: 9 [1: 9] @ heapprofile' \
+        "1: 9 [1: 9] @ 0x$(printf %x $((0x$(nm given | grep -oP '\w+(?= T main)') + 14)))" \
+        MAPPED_LIBRARIES: "400000-402000 r-xp 0 00:00 0 $PWD/given" >given.heap"#);
+    assert!(!holds_source("given.heap") && holds_source("--trust-inputs given.heap"));
     let archived = "copy.er/archive/sources$PWD";
     scratch.ok(&format!("mkdir -p {archived}; ln -s $PWD/a.c {archived}"));
     assert!(!holds_source("copy.er"));
