@@ -218,7 +218,7 @@ impl Recording {
         }
     }
 
-    /// The frames of a stack, innermost first.
+    /// The frames of a stack, innermost first. It must not have been [`shed`](Self::shed).
     pub fn frames_of(&self, stack: StackId) -> impl Iterator<Item = Frame> {
         std::iter::successors(Some(stack), |stack| Some(self.stacks[stack.index()].parent))
             .take_while(|&stack| stack != StackId::EMPTY)

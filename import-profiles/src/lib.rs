@@ -16,11 +16,12 @@ mod remote;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::Read;
-use std::ops::Deref;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result, ensure};
+use rayon::prelude::*;
 
 pub use formats::{MAX_BYTES, decode, inflate};
 use locate::{Located, Origin};
@@ -29,8 +30,8 @@ pub use names::start_of;
 pub use profile::{Function, Kind, Level, Mapping, Place, Profile, Sample, Thread};
 pub use remote::Remote;
 
-/// From this size on a file is mapped, since copying it would take as long as decoding it.
-const MAPPED_BYTES: u64 = 1 << 20;
+/// How much of a file a thread reads at a time.
+const PIECE_BYTES: usize = 4 << 20;
 
 /// What `pprof --raw` writes.
 pub mod dump {
@@ -73,15 +74,12 @@ impl Options {
     }
 }
 
-/// The contents of a file, in memory or mapped.
-pub type Bytes = Box<dyn Deref<Target = [u8]> + Send + Sync>;
-
 /// A profile, with the binaries that its addresses lie in.
 pub struct Import {
     /// What the user called it.
     pub path: PathBuf,
     /// The file, decompressed.
-    pub bytes: Bytes,
+    pub bytes: Vec<u8>,
     /// What it holds.
     pub profile: Profile,
     located: Located,
@@ -109,14 +107,14 @@ impl Import {
         }
         profile.measures.push(Measure::new("samples", erprof_format::Unit::Count));
         profile.set_mappings(formats::maps::decode(map.lines()));
-        Self::new("addresses".as_ref(), profile, Box::new(Vec::new()), Some(Origin::default()), options)
+        Self::new("addresses".as_ref(), profile, Vec::new(), Some(Origin::default()), options)
     }
 
     /// Without an origin on this machine, no binary is sought.
     fn new(
         path: &Path,
         mut profile: Profile,
-        bytes: Bytes,
+        bytes: Vec<u8>,
         origin: Option<Origin>,
         options: &Options,
     ) -> Result<Self> {
@@ -137,11 +135,16 @@ impl Import {
     }
 }
 
-fn contents(file: File, length: u64) -> Result<Bytes> {
-    match (MAPPED_BYTES..=MAX_BYTES).contains(&length).then(|| erprof_unwind::elf::map(&file)).flatten() {
-        Some(mapped) => Ok(Box::new(mapped)),
-        None => Ok(Box::new(read_all(file, length)?)),
+/// Filling memory with a large file takes as long as decoding it, so threads share that too. It is not
+/// mapped, since profiles are rewritten in place.
+fn contents(file: File, length: u64) -> Result<Vec<u8>> {
+    if !(2 * PIECE_BYTES as u64..=MAX_BYTES).contains(&length) {
+        return read_all(file, length);
     }
+    let mut bytes = vec![0; length as usize];
+    let read = |(index, piece): (usize, &mut [u8])| file.read_exact_at(piece, (index * PIECE_BYTES) as u64);
+    bytes.par_chunks_mut(PIECE_BYTES).enumerate().try_for_each(read)?;
+    Ok(bytes)
 }
 
 /// All of a file or a download, which may have announced its length.

@@ -18,11 +18,15 @@ impl<R: BufRead> Gunzip<R> {
     }
 }
 
+fn is_padding(byte: &u8) -> bool {
+    *byte == 0 || byte.is_ascii_whitespace()
+}
+
 impl<R: BufRead> Read for Gunzip<R> {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
         while let Some(member) = &mut self.0 {
             let length = member.read(into)?;
-            if length > 0 || into.is_empty() || member.get_mut().fill_buf()?.is_empty() {
+            if length > 0 || into.is_empty() || member.get_mut().fill_buf()?.iter().all(is_padding) {
                 return Ok(length);
             }
             self.0 = self.0.take().map(|member| Reader::new(Format::Gzip, member.into_inner()));
@@ -73,7 +77,7 @@ impl Storage for Spool {
                     *length += copied as u64;
                 }
                 Err(cause) if cause.kind() == ErrorKind::UnexpectedEof => (*stream, *is_cut) = (None, true),
-                Err(cause) => return Err(failure(cause)),
+                Err(cause) => return Err(cause),
             }
         }
         Ok(most.min(*length))

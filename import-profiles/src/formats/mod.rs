@@ -21,7 +21,7 @@ use sirocco::inflate::Reader;
 
 use self::text::Lines;
 pub use self::text::excerpt;
-use crate::{Bytes, Kind, Level, Profile};
+use crate::{Kind, Level, Profile};
 
 /// The most that a file or a download may hold, before and after decompression.
 pub const MAX_BYTES: u64 = 512 << 20;
@@ -70,12 +70,12 @@ fn check_string(text: &[u8]) -> Result<()> {
 }
 
 /// The bytes, or what they are the gzip of.
-pub fn inflate(bytes: Bytes) -> Result<Bytes> {
+pub fn inflate(bytes: Vec<u8>) -> Result<Vec<u8>> {
     if !bytes.starts_with(GZIP_MAGIC) {
         return Ok(bytes);
     }
     let (mut members, mut plain) = (&bytes[..], Vec::new());
-    while !members.is_empty() {
+    while !members.iter().all(|&padding| padding == 0 || padding.is_ascii_whitespace()) {
         let mut member = Reader::new(Format::Gzip, &mut members).take(MAX_BYTES + 1 - plain.len() as u64);
         member.read_to_end(&mut plain).map_err(|cause| match cause.kind() {
             ErrorKind::UnexpectedEof => anyhow!("it is truncated: its gzip stream ends early"),
@@ -87,7 +87,7 @@ pub fn inflate(bytes: Bytes) -> Result<Bytes> {
             MAX_BYTES >> 20
         );
     }
-    Ok(Box::new(plain))
+    Ok(plain)
 }
 
 fn unsymbolized(bytes: &[u8]) -> Result<Profile> {

@@ -125,7 +125,7 @@ impl Remote {
         let page = service.map(|service| format!("{service}{query}"));
         let (download, pages) =
             self.download(&client(Duration::from_secs(seconds).mul_f64(1.01)), page.as_deref())?;
-        let bytes = formats::inflate(Box::new(download.clone()))?;
+        let bytes = formats::inflate(download.clone())?;
         let mut profile = decode_answer(&bytes)?;
 
         let client = client(Duration::ZERO);

@@ -149,6 +149,9 @@ fn a_truncated_log_yields_its_whole_snapshots_and_says_so() {
     let whole = columns(&scratch, "-snapshots a.mlpd", "objects bytes");
     scratch.ok("gzip -k a.mlpd");
     assert_eq!(columns(&scratch, "-snapshots <(cat a.mlpd)", "objects bytes"), whole);
+    scratch.ok("(head -c 9999 a.mlpd | gzip; tail -c +10000 a.mlpd | gzip; head -c 512 /dev/zero) >padded");
+    assert_eq!(columns(&scratch, "-snapshots padded", "objects bytes"), whole);
+    assert!(!scratch.ok("display heap -classes padded").stderr.contains("truncated"));
     for name in ["a.mlpd", "a.mlpd.gz"] {
         let log = fs::read(scratch.path(name)).unwrap();
         scratch.write("cut", &log[..log.len() * 19 / 20]);

@@ -215,3 +215,10 @@ fn an_input_without_snapshots_says_how_to_record_one() {
         assert!(refusal(&scratch, &format!("-classes {input}")).contains("collect app --snapshot exit"));
     }
 }
+
+#[test]
+fn snapshots_are_read_among_a_crowd_of_experiments() {
+    let scratch = library();
+    scratch.ok("echo '#analyzer experiment group' >all.erg; for n in {1..20}; do cp -r a.er $n.er; echo $n.er; done >>all.erg");
+    assert_eq!(census(&scratch, "-classes all.erg"), census(&scratch, "-classes a.er"));
+}
