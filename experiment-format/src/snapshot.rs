@@ -151,7 +151,7 @@ impl Seen {
             Piece::Origins(batch) => self.origins += batch.len(),
             Piece::Blocks(batch) => {
                 let is_defined = |block: &SnapshotBlock| {
-                    block.stack.index() < recording.stacks.len()
+                    block.stack.index() < recording.stack_count()
                         && block.dynamic_type.is_none_or(|index| (index as usize) < self.types)
                 };
                 batch.iter().all(is_defined).then_some(())?;
