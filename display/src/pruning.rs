@@ -3,9 +3,11 @@
 use std::borrow::Cow;
 
 use anyhow::Result;
+use erprof_format::Event;
 
 use crate::analysis::Analysis;
-use crate::load::Location;
+use crate::java::ViewMode;
+use crate::load::{Location, Part};
 use crate::lookup::Pattern;
 use crate::profile::{NodeId, Profile, ROOT, Sample, Tree};
 use crate::text::{Command, Session, change};
@@ -107,6 +109,18 @@ pub struct Sifted {
 }
 
 impl Pruning {
+    /// Tells whether an event's stack is left, for the views that go by events.
+    pub fn event_test<'a>(
+        &self,
+        analysis: &'a Analysis,
+        mode: ViewMode,
+    ) -> Result<impl Fn(&Part, &Event) -> bool + Sync + use<'a>> {
+        let (left, images) = (self.sift(analysis)?, &analysis.dataset.images);
+        Ok(move |part: &Part, event: &Event| {
+            left.as_ref().is_none_or(|left| left.images[images.of(part.node(event.stack), mode)].is_some())
+        })
+    }
+
     pub fn compile(&self) -> Result<Sieve> {
         let rule = |text: &Option<String>| -> Result<_> {
             let Some(text) = text.as_ref().filter(|text| !text.is_empty()) else { return Ok(None) };

@@ -111,6 +111,7 @@ fn scan(
 
 pub fn heap(analysis: &Analysis, settings: &Settings) -> Result<Table> {
     HEAP.summed(analysis, settings)?;
+    let is_left = settings.pruning.event_test(analysis, settings.view_mode)?;
     let (mut tallies, curve) = scan(analysis, |findings, batch| {
         curve::gather(&mut findings.points, &batch);
         let noun = match batch.part.recording.streams[batch.stream] {
@@ -120,7 +121,8 @@ pub fn heap(analysis: &Analysis, settings: &Settings) -> Result<Table> {
             _ => return,
         };
         let tally = findings.tallies.entry(noun).or_default();
-        batch.events.iter().for_each(|event| tally.add(block_size(event), event.values[1], 0));
+        let left = batch.events.iter().filter(|event| is_left(batch.part, event));
+        left.for_each(|event| tally.add(block_size(event), event.values[1], 0));
     })?;
     let mut table = Table { title: Vec::from_iter(estimate_note(&analysis.dataset)), ..Table::fields() };
     if let Some(curve) = curve {
@@ -148,10 +150,12 @@ pub fn heap(analysis: &Analysis, settings: &Settings) -> Result<Table> {
 
 pub fn io(analysis: &Analysis, settings: &Settings) -> Result<Table> {
     IO.summed(analysis, settings)?;
+    let is_left = settings.pruning.event_test(analysis, settings.view_mode)?;
     let (mut tallies, _) = scan(analysis, |findings, batch| {
         if let EventKind::Io { operation, failed } = batch.part.recording.streams[batch.stream] {
             let tally = findings.tallies.entry(io_class(operation, failed).1).or_default();
-            batch.events.iter().for_each(|event| tally.add(event.values[1], 1, event.values[0]));
+            let left = batch.events.iter().filter(|event| is_left(batch.part, event));
+            left.for_each(|event| tally.add(event.values[1], 1, event.values[0]));
         }
     })?;
     let mut table = Table::fields();

@@ -113,6 +113,7 @@ fn by_subject(
     let metrics = family.recorded(analysis)?;
     let has_order = settings.sort.keyword.measure().is_none_or(|measure| metrics.contains(&measure.metric));
     let mut settings = with_columns(analysis, settings, &metrics);
+    let is_left = settings.pruning.event_test(analysis, settings.view_mode)?;
     let wants_locks = family.what == SYNC.what;
     let (mut labels, mut tree, mut nodes) =
         (vec![Label::new("<Total>")], Tree::default(), FxHashMap::default());
@@ -123,7 +124,8 @@ fn by_subject(
                 EventKind::Io { .. } if !wants_locks => 2,
                 _ => return,
             };
-            batch.events.iter().for_each(|event| sums.add(event.values[subject], event));
+            let left = batch.events.iter().filter(|event| is_left(batch.part, event));
+            left.for_each(|event| sums.add(event.values[subject], event));
         },
         |part, index| {
             *nodes.entry(name(part, index as usize)).or_insert_with_key(|name| {

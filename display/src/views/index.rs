@@ -70,13 +70,11 @@ pub fn by_expression(
     let mut labels = vec![Label::new("<Total>")];
     let mut tree = Tree::default();
     let mut nodes = FxHashMap::default();
-    let (left, images) = (settings.pruning.sift(analysis)?, &analysis.dataset.images);
-    let is_left =
-        |stack| left.as_ref().is_none_or(|left| left.images[images.of(stack, settings.view_mode)].is_some());
+    let is_left = settings.pruning.event_test(analysis, settings.view_mode)?;
     let samples = analysis.events().samples(
         |sums, batch| {
             expression.evaluate(batch.part, batch.stream, batch.events, |event, value| {
-                if is_left(batch.part.node(event.stack)) {
+                if is_left(batch.part, event) {
                     sums.add(value.unwrap_or(NO_VALUE), event)
                 }
             });

@@ -44,6 +44,15 @@ fn calls_are_booked_to_their_stack_file_and_descriptor() {
             && has(["I/O Error Statistics", "Total calls", "6"])
     );
 
+    let focused = traced.rows("-focus pipes -metrics e+iowritebytes -ioactivity");
+    assert_eq!(focused.iter().map(|row| &*row[0]).take(2).collect::<Vec<_>>(), ["300", "300"]);
+    assert!(
+        traced
+            .rows("-focus pipes -iostat")
+            .iter()
+            .any(|row| row[..3] == ["Write Statistics", "Total bytes", "300"])
+    );
+
     // The files are compressed, so look at what they decode to.
     let recording =
         erprof_format::Experiment::open(&traced.scratch.path("run.er")).unwrap().recordings().unwrap();
