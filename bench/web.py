@@ -1,12 +1,13 @@
 """How soon the browser application answers on a large profile, and how large a report is."""
 
 import json
+import socket
 import statistics
 import subprocess
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from typing import Any
 
 from exchange import compare
@@ -90,6 +91,8 @@ def rows(bench: Bench) -> Iterator[Row]:
         yield from report_rows(bench)
     if bench.has("chromium"):
         yield from interaction_rows(bench)
+    if bench.has("g++", "go", "chromium"):
+        yield from opening_rows(bench)
 
 
 def report_rows(bench: Bench) -> Iterator[Row]:
@@ -99,6 +102,58 @@ def report_rows(bench: Bench) -> Iterator[Row]:
         bench.run(f"display export -f pprof -o x.pb.gz {experiment}")
         report = {f"profile.proto of {name} to html": "display html -o - x.pb.gz"}
         yield from compare(bench, report, "Go's pprof", f"{pprof} -svg -output /dev/stdout x.pb.gz")
+
+
+def opening_rows(bench: Bench) -> Iterator[Row]:
+    """From a server's start until its flame graph is drawn."""
+    pprof = bench.run("go tool -n pprof").strip()
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        address = f"127.0.0.1:{spare.getsockname()[1]}"
+    servers = {
+        "display gui --no-browser x.pb.gz": ("#screen=flame", ".flame .sheet"),
+        f"{pprof} -no_browser -http={address} x.pb.gz": ("/ui/flamegraph", "#chart svg g, #stack-chart .boxbg"),
+    }
+    with closing(Browser(bench)) as browser:
+        for name, experiment in [("g++", "g++.er"), ("100,000 stacks", "many.er")]:
+            bench.run(f"display export -f pprof -o x.pb.gz {experiment}")
+            rounds = [
+                [open_page(bench, browser, command, *page) for command, page in servers.items()] for _ in range(3)
+            ]
+            ours, theirs = map(statistics.median, zip(*rounds, strict=True))
+            detail = f"{ours * 1e3:.0f} ms; Go's pprof {theirs * 1e3:.0f} ms"
+            yield Row(f"gui on {name}, time over the peer's", ours / theirs, "x", detail, at_most=0.5)
+
+
+def open_page(bench: Bench, browser: Browser, command: str, path: str, drawn: str) -> float:
+    browser.call("Page.navigate", url="about:blank")
+    start = time.perf_counter()
+    with serving(bench, command) as url:
+        # pprof prints its address before it listens.
+        while browser.call("Page.navigate", url=url + path).get("errorText"):
+            pass
+        while not browser.evaluate(f"!!document.querySelector({json.dumps(drawn)})"):
+            time.sleep(0.005)
+        if "display" in command:
+            browser.evaluate("helpers.settle()")
+        return time.perf_counter() - start
+
+
+@contextmanager
+def serving(bench: Bench, command: str) -> Iterator[str]:
+    """Runs a server, and gives the first URL that it prints."""
+    with subprocess.Popen(
+        command.split(),
+        cwd=bench.folder,
+        env=bench.environment,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    ) as server:
+        try:
+            assert server.stdout
+            yield next(word for line in server.stdout for word in line.split() if word.startswith("http://"))
+        finally:
+            server.terminate()
 
 
 def interaction_rows(bench: Bench) -> Iterator[Row]:
@@ -119,25 +174,17 @@ def session(bench: Bench, browser: Browser) -> Iterator[tuple[str, float]]:
     """Starts a server, and asks it nothing twice, so that no answer comes from a cache."""
     browser.call("Page.navigate", url="about:blank")
     start = time.perf_counter()
-    command = ["display", "gui", "--no-browser", "many.er"]
-    with subprocess.Popen(
-        command, cwd=bench.folder, env=bench.environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
-    ) as server:
-        try:
-            assert server.stdout
-            url = server.stdout.readline().strip()
-            browser.visit(url)
-            yield "first screen, from the command's start", (time.perf_counter() - start) * 1e3
-            screens = ["overview", "flame", "flame&inverted=1", "functions", "tree", "callers", "graph", "source"]
-            for number, screen in enumerate(screens):
-                browser.visit(f"{url}#screen={screen}")
-                name = screen.replace("flame&inverted=1", "inverted flame")
-                ends = [browser.locate(".overlay", share + number / 100, 0.1) for share in (0.1, 0.8)]
-                yield f"range selection: {name}", browser.drag(*ends)
-                if number < 3:
-                    x, top = browser.locate(".flame .sheet", 0.01, 0)
-                    yield f"zoom: {name}", browser.click((x, top + 19 * (1.5 if "inverted" in name else 8.5)))
-                if number < 4:
-                    yield f"search: {name}", browser.search(f"e_{number}")
-        finally:
-            server.terminate()
+    with serving(bench, "display gui --no-browser many.er") as url:
+        browser.visit(url)
+        yield "first screen, from the command's start", (time.perf_counter() - start) * 1e3
+        screens = ["overview", "flame", "flame&inverted=1", "functions", "tree", "callers", "graph", "source"]
+        for number, screen in enumerate(screens):
+            browser.visit(f"{url}#screen={screen}")
+            name = screen.replace("flame&inverted=1", "inverted flame")
+            ends = [browser.locate(".overlay", share + number / 100, 0.1) for share in (0.1, 0.8)]
+            yield f"range selection: {name}", browser.drag(*ends)
+            if number < 3:
+                x, top = browser.locate(".flame .sheet", 0.01, 0)
+                yield f"zoom: {name}", browser.click((x, top + 19 * (1.5 if "inverted" in name else 8.5)))
+            if number < 4:
+                yield f"search: {name}", browser.search(f"e_{number}")
