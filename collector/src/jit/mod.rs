@@ -19,8 +19,8 @@ use crate::procfs::Pid;
 
 /// The nominal object of all such code.
 const JIT_CODE: &str = "[jit]";
-/// In fewer stacks than this, generated code is not worth a word.
-const STACKS_WORTH_A_HINT: usize = 10;
+/// In fewer samples than this, generated code is not worth a word.
+const SAMPLES_WORTH_A_HINT: usize = 10;
 
 /// When an address was in stacks, on `CLOCK_MONOTONIC`.
 struct Use {
@@ -36,8 +36,8 @@ pub struct Jit {
     /// The end and the name of each function, by its start. A forked child shares its parent's.
     functions: Arc<BTreeMap<u64, (u64, String)>>,
     uses: BTreeMap<u64, Use>,
-    /// How many stacks it has been in.
-    stacks: usize,
+    /// How many samples have been in it.
+    pub samples: usize,
 }
 
 impl Jit {
@@ -51,7 +51,7 @@ impl Jit {
             files: Files::of(pid, stale),
             functions: Arc::default(),
             uses: BTreeMap::new(),
-            stacks: 0,
+            samples: 0,
         }
     }
 
@@ -71,7 +71,6 @@ impl Jit {
     pub fn note(&mut self, addresses: impl Iterator<Item = u64>, catalog: &mut Catalog) {
         let now = Clock { origin: 0 }.now();
         self.read(now, catalog);
-        self.stacks += 1;
         for address in addresses {
             let used = self.uses.entry(address).or_insert_with(|| {
                 let around =
@@ -89,7 +88,7 @@ impl Jit {
             self.catch_up(catalog);
             self.files.rest().into_iter().for_each(|entry| self.apply(entry, catalog));
         }
-        if self.functions.is_empty() && self.stacks >= STACKS_WORTH_A_HINT {
+        if self.functions.is_empty() && self.samples >= SAMPLES_WORTH_A_HINT {
             catalog.note(
                 "generated code is under <Unnamed JIT code>; have its runtime write a perf map, \
                  as `node --perf-basic-prof` and DOTNET_PerfMapEnabled=1 do",

@@ -310,10 +310,11 @@ impl Tasks {
         let mut trace = code::walk(pid, image, registers, memory, &mut self.scratch)?;
         image.java.claim(&mut trace.frames, &self.books.catalog);
         if trace.generated().next().is_some() {
-            self.books
-                .catalog
-                .lock()
-                .with_jit(pid, image.id?, |jit, catalog| jit.note(trace.generated(), catalog));
+            self.books.catalog.lock().with_jit(pid, image.id?, |jit, catalog| {
+                // A JVM needs no map: only the first moments of its code lack names.
+                jit.samples += usize::from(!self.library.has_jvm);
+                jit.note(trace.generated(), catalog);
+            });
         }
         Some(trace)
     }
