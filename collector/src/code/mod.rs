@@ -38,6 +38,11 @@ impl Trace {
         })
     }
 
+    /// Whether it stopped at an address that a mapping of which we have yet to hear may explain.
+    pub fn may_improve(&self) -> bool {
+        self.frames.is_empty() || self.stop == Stop::NotCode
+    }
+
     /// Outermost first, with a marker for whatever was not seen.
     pub fn stack(&self) -> impl Iterator<Item = Frame> {
         let marker = if self.frames.is_empty() { Marker::Unknown } else { Marker::TruncatedStack };

@@ -141,7 +141,8 @@ impl SleepWatch {
             return None;
         }
         let stack = tasks.books.catalog.lock().stack(trace.stack());
-        task.waits.asleep = Some(Slumber { stack, since: now, runs: schedule.runs });
+        task.waits.asleep =
+            (!trace.may_improve()).then_some(Slumber { stack, since: now, runs: schedule.runs });
         task.waits.caught = Some(task.sample(now, Place::Stack(stack), 1));
         Some(stack)
     }

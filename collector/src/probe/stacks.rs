@@ -109,10 +109,11 @@ impl Walked {
 
     pub fn book(self, tasks: &mut Tasks, now: u64) {
         let Some(task) = tasks.threads.get_mut(&self.tid) else { return };
+        let is_final = self.trace.as_ref().is_some_and(|trace| !trace.may_improve());
         let stack = self.trace.map(|trace| tasks.books.catalog.lock().stack(trace.stack()));
         let sample =
             task.sample(now, stack.map_or(Place::Row(Marker::Unknown), Place::Stack), self.probe.weight);
-        let slumber = |runs| stack.map(|stack| Slumber { stack, since: now, runs });
+        let slumber = |runs| stack.filter(|_| is_final).map(|stack| Slumber { stack, since: now, runs });
         if self.probe.purpose == Purpose::Asleep {
             // It runs once more, only to go back to sleep.
             task.waits.asleep = slumber(self.runs + 1);
