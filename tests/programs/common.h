@@ -21,6 +21,19 @@ static inline double seconds(clockid_t clock) {
   return now.tv_sec + now.tv_nsec * 1e-9;
 }
 
+// Calls two functions by turns for four seconds, and prints the wall time of each.
+static inline void time_by_turns(void (*first)(void), void (*second)(void)) {
+  double in_first = 0, in_second = 0;
+  while (in_first + in_second < 4) {
+    double start = seconds(CLOCK_MONOTONIC);
+    first();
+    double between = seconds(CLOCK_MONOTONIC);
+    second();
+    in_first += between - start, in_second += seconds(CLOCK_MONOTONIC) - between;
+  }
+  printf("%f %f\n", in_first, in_second);
+}
+
 // Uses this much of the thread's CPU time, in the function where it stands.
 #define SPIN(ms)                                                                                      \
   for (double end = seconds(CLOCK_THREAD_CPUTIME_ID) + (ms) / 1e3; seconds(CLOCK_THREAD_CPUTIME_ID) < end;) \

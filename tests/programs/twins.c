@@ -7,13 +7,5 @@ NAMED void briefly(void) { for (int i = 0; i < 120; i++) usleep(20); KEEP_FRAME;
 NAMED void at_length(void) { usleep(10000); KEEP_FRAME; }
 
 int main(void) {
-  double brief = 0, lengthy = 0;
-  while (brief + lengthy < 4) {
-    double start = seconds(CLOCK_MONOTONIC);
-    briefly();
-    double between = seconds(CLOCK_MONOTONIC);
-    at_length();
-    brief += between - start, lengthy += seconds(CLOCK_MONOTONIC) - between;
-  }
-  printf("%f %f\n", brief, lengthy);
+  time_by_turns(briefly, at_length);
 }

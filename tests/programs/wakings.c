@@ -17,13 +17,5 @@ int main(void) {
   for (int i = 0; i < 2; i++) CHECK(!pthread_create(&thread, NULL, hog, NULL));
   // Under this policy, a thread that wakes preempts nobody.
   CHECK(sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0}) == 0);
-  double brief = 0, lengthy = 0;
-  while (brief + lengthy < 4) {
-    double start = seconds(CLOCK_MONOTONIC);
-    briefly();
-    double between = seconds(CLOCK_MONOTONIC);
-    at_length();
-    brief += between - start, lengthy += seconds(CLOCK_MONOTONIC) - between;
-  }
-  printf("%f %f\n", brief, lengthy);
+  time_by_turns(briefly, at_length);
 }
