@@ -4,9 +4,8 @@ import statistics
 from collections.abc import Iterator
 
 from harness import Bench, Row, added
-from sampling import GXX, PERF_REPORT
+from sampling import CLEAN, GXX, PERF_REPORT
 
-CLEAN = "rm -rf a.er g.er perf.data perf.data.old"
 PERF_RECORD = "perf record -q -N --no-bpf-event --call-graph dwarf -o perf.data"
 REPORT = "display text -functions a.er"
 # By default it follows frame pointers, which gives wrong stacks in code without them.
