@@ -42,7 +42,8 @@ fn opening_an_experiment_writes_nothing_and_runs_nothing() {
         scratch.ok(&format!("strace -f -qq -o calls -e trace={calls} display {command} >/dev/null"));
         let log = fs::read_to_string(scratch.path("calls")).unwrap();
         assert!(log.contains("main.log"), "{log}");
-        for line in log.lines().skip(1).filter(|line| !line.contains("resumed>")) {
+        // `???` is a thread that the process's exit killed on its way into a call, which the kernel then skips.
+        for line in log.lines().skip(1).filter(|line| !line.contains("resumed>") && !line.contains(" ???(")) {
             let call = line.split_once('(').unwrap().0.rsplit(' ').next().unwrap();
             let only_looks = ["access", "getcwd", "newfstatat", "readlink", "statx"].contains(&call);
             assert!(
