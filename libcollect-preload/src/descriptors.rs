@@ -3,8 +3,8 @@
 
 use core::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use core::ops::RangeInclusive;
-use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::{AtomicBool, AtomicU32};
 
 use erprof_trace_protocol::Record;
 
@@ -18,6 +18,9 @@ use crate::text::Path;
 const REMEMBERED: usize = 1 << 20;
 /// The kernel's default for the ports that it picks itself.
 const FIRST_EPHEMERAL_PORT: u16 = 32_768;
+
+/// The ports at which connections were accepted. Unlike the descriptors' numbers, this outlasts a fork.
+static SERVED_PORTS: [AtomicBool; 1 << u16::BITS] = [const { AtomicBool::new(false) }; _];
 
 /// What an I/O call acts on.
 #[derive(Clone, Copy)]
@@ -85,6 +88,19 @@ impl Descriptors {
     }
 }
 
+/// Notes that the connections at this socket's port are a server's.
+pub fn note_served(listener: i32) {
+    if let Some(port) = End::of(listener, libc::SYS_getsockname).port() {
+        SERVED_PORTS[usize::from(port)].store(true, Relaxed);
+    }
+}
+
+/// Whether a connection between these ports is a server's. For one that another program accepted and
+/// handed over, only their numbers can tell.
+fn is_served(own: u16, peer: u16) -> bool {
+    SERVED_PORTS[usize::from(own)].load(Relaxed) || (own < FIRST_EPHEMERAL_PORT && peer >= FIRST_EPHEMERAL_PORT)
+}
+
 /// Returns whether the descriptor is open.
 fn name_descriptor(name: &mut Path, descriptor: i32) -> bool {
     if !name.read_link(format_args!("/proc/thread-self/fd/{descriptor}")) {
@@ -98,7 +114,7 @@ fn name_descriptor(name: &mut Path, descriptor: i32) -> bool {
         let [peer, own] =
             [libc::SYS_getpeername, libc::SYS_getsockname].map(|query| End::of(descriptor, query));
         // A server's connections go by its own address, since each client's port is a new one.
-        let is_server = peer.port() >= Some(FIRST_EPHEMERAL_PORT) && own.port() < Some(FIRST_EPHEMERAL_PORT);
+        let is_server = own.port().zip(peer.port()).is_some_and(|(own, peer)| is_served(own, peer));
         let _ = (!is_server && peer.name(name, "to")) || own.name(name, "at");
     }
     true

@@ -4,7 +4,7 @@ use erprof_trace_protocol::IoOperation::{Open, Other};
 use libc::AT_FDCWD;
 
 use super::io::{self, Timed};
-use crate::descriptors::Subject;
+use crate::descriptors::{Subject, note_served};
 use crate::hook::Call;
 use crate::process::PROCESS;
 
@@ -13,7 +13,11 @@ hooks! { Io, plain;
     | mkstemp | mkstemp64 | mkostemp | mkostemp64 | mkstemps | mkstemps64 | mkostemps | mkostemps64
         => |call| create(call, Subject::Path(AT_FDCWD, call.argument(0)));
     openat | openat64 | __openat_2 | __openat64_2 => |call| create(call, Subject::Path(call.int(0), call.argument(1)));
-    dup | dup2 | dup3 | accept | accept4 => |call| create(call, Subject::Descriptor(call.int(0)));
+    dup | dup2 | dup3 => |call| create(call, Subject::Descriptor(call.int(0)));
+    accept | accept4 => |call| {
+        note_served(call.int(0));
+        create(call, Subject::Descriptor(call.int(0)))
+    };
     socket => |call| create(call, NAMELESS);
     pipe | pipe2 => |call| create_pair(call, call.argument(0));
     socketpair => |call| create_pair(call, call.argument(3));
