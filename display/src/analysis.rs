@@ -24,7 +24,9 @@ pub struct Level {
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Passage {
     #[default]
-    Shown,
+    Begun,
+    /// It is at this location, which is shown.
+    Shown(u32),
     /// It is within the load object that has this row.
     Hidden(u32),
     /// It has entered a load object of which only the API is shown.
@@ -155,7 +157,23 @@ impl Analysis {
         &self,
         profile: &Profile,
         settings: &Settings,
+        key: impl FnMut(Level) -> Key,
+    ) -> Result<Profile> {
+        self.regrouped(profile, settings, key, Code::continues)
+    }
+
+    /// As [`by_level`](Self::by_level), but with every call instruction, even one within a function.
+    pub fn by_instruction(&self, settings: &Settings, key: impl FnMut(Level) -> Key) -> Result<Profile> {
+        self.regrouped(self.profile_for(settings)?, settings, key, |_, _, _| false)
+    }
+
+    /// A location that `continues` its caller's takes the place of that one's last level.
+    fn regrouped(
+        &self,
+        profile: &Profile,
+        settings: &Settings,
         mut key: impl FnMut(Level) -> Key,
+        continues: impl Fn(&Code, usize, usize) -> bool,
     ) -> Result<Profile> {
         let (dataset, code) = (&self.dataset, self.code());
         let objects = dataset.objects.iter().map(|object| settings.visibility_of(object.record.name()));
@@ -179,7 +197,7 @@ impl Analysis {
                 let after = match visibility {
                     Visibility::Show => {
                         keys.extend(levels.map(&mut key));
-                        Passage::Shown
+                        Passage::Shown(location as u32)
                     }
                     Visibility::Hide => {
                         keys.push(key(Level { function: row, place: None }));
@@ -192,9 +210,11 @@ impl Analysis {
                 };
                 (after, start..keys.len())
             });
-            if *after == passage && passage != Passage::Shown {
-                return (caller, passage);
-            }
+            let caller = match passage {
+                Passage::Hidden(_) if *after == passage => return (caller, passage),
+                Passage::Shown(from) if continues(code, from as usize, location) => tree.tree().parent(caller),
+                _ => caller,
+            };
             (keys[own.clone()].iter().fold(caller, |caller, &key| tree.call(caller, key)), *after)
         }))
     }

@@ -33,6 +33,11 @@ impl Function {
         self.code.is_none()
     }
 
+    /// Whether it is what gcc split off from the start of a function, which then calls it.
+    pub fn is_split_off(&self) -> bool {
+        self.mangled.contains(".part.")
+    }
+
     /// See [`pairing_key`].
     pub fn pairing_key(&self) -> String {
         pairing_key(&self.name)

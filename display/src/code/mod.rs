@@ -107,6 +107,8 @@ pub struct Code {
     pub object_rows: Vec<FunctionId>,
     chains: Vec<Range<usize>>,
     levels: Vec<FunctionId>,
+    /// Whether each location is in a part that was split off its function.
+    in_parts: Vec<bool>,
 }
 
 impl Code {
@@ -114,7 +116,8 @@ impl Code {
     pub fn new(dataset: &Dataset, answers: &[Answer]) -> Self {
         let mut pairing = Pairing::default();
         pairing.synthetic("<Total>", None);
-        let mut code = Self { chains: vec![0..0; dataset.locations.values.len()], ..Self::default() };
+        let locations = dataset.locations.values.len();
+        let mut code = Self { chains: vec![0..0; locations], in_parts: vec![false; locations], ..Self::default() };
         for (index, location) in dataset.locations.values.iter().enumerate() {
             if let Location::Synthetic(name) = location {
                 code.set_chain(index, [pairing.synthetic(name, None)]);
@@ -149,12 +152,21 @@ impl Code {
         &self.levels[self.chains[location].clone()]
     }
 
+    /// Whether a call between these locations only leads from the start of a function to the rest of it.
+    /// From the rest itself, it is recursion.
+    pub fn continues(&self, caller: usize, callee: usize) -> bool {
+        self.in_parts[callee]
+            && self.chain(caller).last() == self.chain(callee).first()
+            && !(self.in_parts[caller] && self.chain(caller).len() == 1)
+    }
+
     fn add(&mut self, answer: &Answer, symbolized: &Symbolized, family: usize, pairing: &mut Pairing) {
         let functions = pairing.add(answer.object, family, &symbolized.functions);
         let mut hosted = FxHashSet::default();
         for (&location, chain) in answer.locations.iter().zip(symbolized.chains()) {
             self.set_chain(location, chain.iter().map(|frame| functions[frame.function]));
             let host = chain[0].function;
+            self.in_parts[location] = symbolized.functions[host].is_split_off();
             for function in chain.iter().map(|frame| functions[frame.function]) {
                 if hosted.insert((function, host)) {
                     let code = symbolized.functions[host].code.clone();

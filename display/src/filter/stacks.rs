@@ -4,6 +4,7 @@ use super::Relation;
 use crate::analysis::Analysis;
 use crate::code::FunctionId;
 use crate::java::ViewMode;
+use crate::profile::ROOT;
 
 /// The run of an `ORDERED IN` is followed in the bits of one word.
 const MAX_RUN: usize = 63;
@@ -27,6 +28,10 @@ pub fn relate(
     use Functions::{Leaf, Named, Stack};
     let (tree, code) = (&analysis.dataset.tree, analysis.code());
     let chain = |node| code.chain(tree.key(node));
+    let entered = |node| {
+        let caller = tree.parent(node);
+        &chain(node)[usize::from(caller != ROOT && code.continues(tree.key(caller), tree.key(node)))..]
+    };
     let in_any = |sets: &[Vec<bool>], function: FunctionId| sets.iter().any(|set| set[function]);
     let holds = |wanted: &dyn Fn(FunctionId) -> bool| {
         tree.inherit(false, |found, node| found || chain(node).iter().any(|&function| wanted(function)))
@@ -60,7 +65,7 @@ pub fn relate(
                 |function| sets.iter().rfold(0, |mask, set: &Vec<bool>| mask << 1 | u64::from(set[function]));
             let masks: Vec<u64> = (0..code.functions.len()).map(mask).collect();
             let advance = |runs: u64, &function: &FunctionId| runs & done | (runs << 1 | 1) & masks[function];
-            let runs = tree.inherit(0, |runs, node| chain(node).iter().fold(runs, advance));
+            let runs = tree.inherit(0, |runs, node| entered(node).iter().fold(runs, advance));
             runs.into_iter().map(|runs| runs & done != 0).collect()
         }
         (Named(_), Relation::Ordered, Stack(_)) => return Err("`ORDERED IN` takes at most 63 functions"),

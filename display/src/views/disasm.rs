@@ -70,7 +70,7 @@ pub fn listing(
         keys += blocks.last().map_or(0, |block| block.instructions.len());
     }
     blocks.retain(|block| !block.instructions.is_empty());
-    let profile = analysis.by_level(settings, |Level { place, .. }| {
+    let profile = analysis.by_instruction(settings, |Level { place, .. }| {
         place
             .and_then(|(location, _)| key_at(&blocks, analysis.dataset.locations.values[location]))
             .unwrap_or(ELSEWHERE)

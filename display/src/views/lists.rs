@@ -171,7 +171,7 @@ fn pcs(analysis: &Analysis, settings: &Settings) -> Result<Items> {
     let (lines, code) = (analysis.lines(), analysis.code());
     let mut keys = Interner::default();
     keys.intern((TOTAL, None));
-    let profile = analysis.by_level(settings, |Level { function, place }| {
+    let profile = analysis.by_instruction(settings, |Level { function, place }| {
         keys.intern(match place.map(|(location, _)| (code.chain(location)[0], location)) {
             Some((real, location)) if !code.functions[real].hosts.is_empty() => (real, Some(location)),
             _ => (function, None),

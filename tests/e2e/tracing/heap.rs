@@ -175,3 +175,17 @@ fn sampled_totals_are_unbiased() {
     assert_near(traced.metric("heaptempcnt").under(&["tiny"]), 40_000 * 64, 0.06);
     assert!(traced.display("-allocs").stdout.contains("Estimated from sampled blocks"));
 }
+
+#[test]
+fn the_call_of_a_functions_own_part_is_no_recursion() {
+    let traced = Traced::program("parts.c", "-H on");
+    traced.scratch.ok("nm parts | grep guarded.part && nm parts | grep nested.part");
+    let bytes = traced.metric("heapallocbytes");
+    assert_eq!(bytes.under(&["guarded", "guarded"]), 0, "{bytes:?}");
+    assert_eq!([2, 3].map(|depth| bytes.under(&vec!["nested"; depth])), [100, 0], "{bytes:?}");
+    let calls = "(FNAME(\"main\"), FNAME(\"guarded\"), FNAME(\"malloc\")) ORDERED IN USTACK";
+    assert_eq!(traced.rows(&format!("-filters '{calls}' -metrics i+heapallocbytes -functions"))[0][0], "10");
+    // The call is an instruction all the same.
+    let disasm = traced.display("-printmode csv -metrics i+heapallocbytes -disasm nested").stdout;
+    assert!(disasm.lines().any(|row| row.contains(",300,") && row.contains("call")), "{disasm}");
+}
