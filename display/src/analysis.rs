@@ -179,6 +179,7 @@ impl Analysis {
         let objects = dataset.objects.iter().map(|object| settings.visibility_of(object.record.name()));
         let visibility: Vec<_> = objects.zip(&code.object_rows).collect();
         let metrics = settings.metrics(&dataset.schema);
+        dataset.warn_of(&metrics);
         let viewed = dataset.images.apply(profile, settings.view_mode)?;
         let pruned = settings.pruning.apply(self, &viewed)?;
         // For each location that was met: the passage that follows it, and where its keys are.
@@ -212,7 +213,9 @@ impl Analysis {
             });
             let caller = match passage {
                 Passage::Hidden(_) if *after == passage => return (caller, passage),
-                Passage::Shown(from) if continues(code, from as usize, location) => tree.tree().parent(caller),
+                Passage::Shown(from) if continues(code, from as usize, location) => {
+                    tree.tree().parent(caller)
+                }
                 _ => caller,
             };
             (keys[own.clone()].iter().fold(caller, |caller, &key| tree.call(caller, key)), *after)

@@ -98,7 +98,8 @@ pub fn note_served(listener: i32) {
 /// Whether a connection between these ports is a server's. For one that another program accepted and
 /// handed over, only their numbers can tell.
 fn is_served(own: u16, peer: u16) -> bool {
-    SERVED_PORTS[usize::from(own)].load(Relaxed) || (own < FIRST_EPHEMERAL_PORT && peer >= FIRST_EPHEMERAL_PORT)
+    SERVED_PORTS[usize::from(own)].load(Relaxed)
+        || (own < FIRST_EPHEMERAL_PORT && peer >= FIRST_EPHEMERAL_PORT)
 }
 
 /// Returns whether the descriptor is open.

@@ -117,7 +117,8 @@ impl Code {
         let mut pairing = Pairing::default();
         pairing.synthetic("<Total>", None);
         let locations = dataset.locations.values.len();
-        let mut code = Self { chains: vec![0..0; locations], in_parts: vec![false; locations], ..Self::default() };
+        let mut code =
+            Self { chains: vec![0..0; locations], in_parts: vec![false; locations], ..Self::default() };
         for (index, location) in dataset.locations.values.iter().enumerate() {
             if let Location::Synthetic(name) = location {
                 code.set_chain(index, [pairing.synthetic(name, None)]);

@@ -16,6 +16,7 @@ use erprof_format::{
 use erprof_symbols::Binary;
 
 pub use inputs::Input;
+use notices::Caveats;
 pub use notices::{warnings, was_always_paused};
 pub use part::{Part, Stream};
 
@@ -78,6 +79,7 @@ pub struct Dataset {
     pub tree: Arc<Tree>,
     /// Samples lie on recorded stacks. These are what the view modes show of them.
     pub images: Images,
+    pub caveats: Caveats,
 }
 
 impl Dataset {
@@ -90,6 +92,7 @@ impl Dataset {
     pub fn load(inputs: Vec<Input>) -> Result<Self> {
         let runs: Vec<Experiment> = inputs.iter().flat_map(|input| input.experiments.clone()).collect();
         let mut loader = Loader { is_crowd: runs.len() > FEW_RUNS, ..Loader::default() };
+        let mut caveats = Caveats::default();
         let mut read = (0..).zip(&runs).zip(in_batches(&runs, Experiment::recordings));
         progress::track("Loading", runs.len(), |bar| {
             for input in &inputs {
@@ -98,9 +101,7 @@ impl Dataset {
                 loader.schema.sides.push(Side { name: input.path.display().to_string(), runs });
                 for ((run, experiment), recordings) in read.by_ref().take(input.experiments.len()) {
                     for recording in recordings? {
-                        for warning in warnings(&recording) {
-                            bar.suspend(|| warn(&format!("{}: {warning}", experiment.path().display())));
-                        }
+                        bar.suspend(|| caveats.add(experiment.path(), &recording));
                         loader.add(recording, run);
                     }
                     bar.inc(1);
@@ -126,6 +127,7 @@ impl Dataset {
             schema: schema.into(),
             tree: tree.finish().into(),
             images,
+            caveats,
         })
     }
 
@@ -143,6 +145,11 @@ impl Dataset {
     /// Whether its experiments are too many to keep the tables of each in memory.
     pub fn is_crowd(&self) -> bool {
         self.runs.len() > FEW_RUNS
+    }
+
+    /// Gives the warnings that bear on these metrics, before they are shown.
+    pub fn warn_of(&self, metrics: &[usize]) {
+        metrics.iter().for_each(|&metric| self.caveats.warn_of(&self.schema.metrics[metric].name));
     }
 
     /// Where a recording's experiment is.

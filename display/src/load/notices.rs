@@ -1,8 +1,52 @@
-//! What every report must say about its recordings.
+//! What reports must say about its recordings.
+
+use std::path::Path;
 
 use erprof_format::{End, Outcome, Pause, Recording, State};
 
+use crate::messages::warn;
 use crate::tracing;
+
+const LEAKS: &[&str] = &["heapleak", "heaplost", "heapreachable"];
+const TRACED: &[&str] = &["heap", "io", "sync", "javaalloc"];
+
+/// How the warnings begin that bear on only some metrics, and how the names of those metrics begin.
+/// Any other bears on every report, as does one that a program could not be traced at all.
+const SCOPES: [(&str, &[&str]); 10] = [
+    ("heap snapshots lack", LEAKS),
+    ("a heap snapshot of a process is missing", LEAKS),
+    ("no heap snapshot was taken", LEAKS),
+    ("the program asked for a heap snapshot", LEAKS),
+    ("the allocator is not glibc's", LEAKS),
+    ("leaks and bytes at the peak", &["heap"]),
+    ("the getc_unlocked and putc_unlocked calls", &["io"]),
+    ("a library was loaded with RTLD_DEEPBIND", TRACED),
+    ("some calls were not traced", TRACED),
+    ("the target wrote over its trace buffers", TRACED),
+];
+
+/// Warnings that wait until a metric is shown on which they bear.
+#[derive(Default)]
+pub struct Caveats(Vec<(String, &'static [&'static str])>);
+
+impl Caveats {
+    /// Takes the warnings of a recording, and prints those that cannot wait.
+    pub fn add(&mut self, experiment: &Path, recording: &Recording) {
+        for warning in warnings(recording) {
+            let text = format!("{}: {warning}", experiment.display());
+            match SCOPES.iter().find(|(start, _)| warning.starts_with(start)) {
+                Some((_, scope)) => self.0.push((text, scope)),
+                None => warn(&text),
+            }
+        }
+    }
+
+    /// Prints those that bear on a metric.
+    pub fn warn_of(&self, metric: &str) {
+        let bears = |scope: &[&str]| scope.iter().any(|start| metric.starts_with(start));
+        self.0.iter().filter(|(_, scope)| bears(scope)).for_each(|(text, _)| warn(text));
+    }
+}
 
 pub fn was_always_paused(recording: &Recording) -> bool {
     matches!(recording.pauses[..], [Pause { start: 0, end: None }])

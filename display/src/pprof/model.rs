@@ -138,6 +138,7 @@ impl Model {
         let profiles: Vec<_> =
             decoded.iter().map(|own| own.as_ref().map(|own| &own.import.profile)).collect();
         let quantity = Quantity::choose(options, &analysis.dataset.schema, &profiles)?;
+        analysis.dataset.warn_of(&[quantity.metric]);
         let lines = needs_lines.then(|| analysis.lines());
         let mut builder = Builder {
             analysis: &analysis,

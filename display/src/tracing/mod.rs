@@ -74,7 +74,7 @@ const JAVA_NOTE: &str = "Estimated from sampled objects";
 const SYNC: Family = Family { what: "lock", option: "-s on", metrics: &["sync", "syncn"] };
 
 impl Family {
-    /// The positions of its metrics, which must have been recorded.
+    /// The positions of its metrics, which must have been recorded. Warns of what is amiss with them.
     fn recorded(&self, analysis: &Analysis) -> Result<Vec<usize>> {
         let metrics: Vec<_> =
             self.metrics.iter().filter_map(|name| analysis.dataset.schema.position(name)).collect();
@@ -84,6 +84,7 @@ impl Family {
             self.what,
             self.option
         );
+        analysis.dataset.warn_of(&metrics);
         Ok(metrics)
     }
 
@@ -122,7 +123,7 @@ pub fn filter_set(function: &str, pattern: &str, dataset: &Dataset) -> Option<Re
     function.eq_ignore_ascii_case("FILEIOVFD").then(|| Pattern::whole(pattern).map(matching))
 }
 
-/// What every report must say about a recording's tracing.
+/// What reports must say about a recording's tracing.
 pub fn warnings(recording: &Recording) -> Vec<String> {
     let is_open =
         recording.streams.contains(&EventKind::HeapSize) && !matches!(recording.state, State::Finished(_));

@@ -151,6 +151,7 @@ pub fn overview(analysis: &Analysis, settings: &Settings) -> Result<Table> {
     };
     let settings =
         &Settings { keywords: (0..dataset.schema.metrics.len()).map(total).collect(), ..settings.clone() };
+    dataset.warn_of(&settings.metrics(&dataset.schema));
     let grid = flat_grid(analysis.profile_for(settings)?, dataset.locations.values.len() + 1, settings, None);
     let columns = grid.table(Layout::List, Vec::new()).columns;
     let sides = settings.side_suffixes(&dataset.schema);

@@ -67,6 +67,7 @@ pub fn by_expression(
 ) -> Result<Table> {
     let expression = Expression::parse(expression, analysis, settings)?;
     let is_comparing = settings.is_comparing(&analysis.dataset.schema);
+    analysis.dataset.warn_of(&settings.metrics(&analysis.dataset.schema));
     let mut labels = vec![Label::new("<Total>")];
     let mut tree = Tree::default();
     let mut nodes = FxHashMap::default();

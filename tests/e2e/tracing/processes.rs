@@ -253,3 +253,25 @@ fn check_refuses_a_run_that_traced_less_or_nothing() {
         assert!(run.status == 2 && run.stderr.lines().last().unwrap().contains(cause), "{run:?}");
     }
 }
+
+#[test]
+fn a_warning_comes_with_the_metrics_that_it_bears_on() {
+    let script = "collect app -O run.er -i on --snapshot exit ./bypasses";
+    let traced = Traced::record(scratch_with("bypasses.c", ""), script);
+    let warns = |command: &str| {
+        let stderr = traced.scratch.ok(&format!("display {command} run.er")).stderr;
+        ["putc_unlocked", "RTLD_DEEPBIND"].map(|warning| stderr.contains(warning))
+    };
+    for command in ["text -metrics e.totalcpu -functions -threads -calltree", "export -f folded -m totalcpu"]
+    {
+        assert_eq!(warns(command), [false, false], "{command}");
+    }
+    for command in ["text -leaks", "text -heapstat", "heap -classes", "export -f folded -m heapalloccnt"] {
+        assert_eq!(warns(command), [false, true], "{command}");
+    }
+    for view in ["functions", "threads", "overview", "fsummary", "iostat", "ioactivity"] {
+        assert_eq!(warns(&format!("text -{view}")), [true, true], "{view}");
+    }
+    assert_eq!(warns("html -o -"), [true, true]);
+    assert!(traced.display("-header").stdout.contains("putc_unlocked"));
+}
