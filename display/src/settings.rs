@@ -56,6 +56,8 @@ pub struct IndexView {
 pub struct Settings {
     /// The columns, in order.
     pub keywords: Vec<Keyword>,
+    /// Whether the user asked for them, and so wants them all however narrow the terminal is.
+    pub has_chosen_columns: bool,
     pub sort: Sort,
     /// The most rows, or panels, of a view.
     pub limit: usize,
@@ -79,6 +81,7 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             keywords: vec![Keyword::Name],
+            has_chosen_columns: false,
             sort: Sort::by(Keyword::Name),
             limit: usize::MAX,
             name_form: NameForm::default(),
@@ -113,6 +116,12 @@ impl Settings {
         };
         self.sort.keyword = same.or_else(akin).copied().unwrap_or(Sort::default_among(&keywords).keyword);
         self.keywords = keywords;
+    }
+
+    /// The same for columns that the user asked for.
+    pub fn choose(&mut self, keywords: Vec<Keyword>) {
+        self.show(keywords);
+        self.has_chosen_columns = true;
     }
 
     pub fn is_comparing(&self, schema: &Schema) -> bool {

@@ -50,6 +50,8 @@ pub struct Column {
     pub unit: &'static str,
     /// Whether it stands under the heading of the column before it, as a percentage does.
     pub continues: bool,
+    /// Whether it may be left out where there is no room.
+    pub is_spare: bool,
 }
 
 impl Column {

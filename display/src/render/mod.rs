@@ -2,6 +2,7 @@
 
 mod columns;
 mod data;
+mod fit;
 mod html;
 mod number;
 mod text;
@@ -35,6 +36,7 @@ pub struct Printer {
     pub mode: Mode,
     out: Output,
     colour: bool,
+    is_stdout: bool,
     /// The mode of the last table written to `out`.
     last: Option<Mode>,
 }
@@ -48,7 +50,7 @@ impl Printer {
     fn to(out: Output, is_stdout: bool, mode: Mode) -> Self {
         let variable = |name| std::env::var_os(name).unwrap_or_default();
         let wanted = variable("NO_COLOR").is_empty() && variable("TERM") != "dumb";
-        Self { mode, out, colour: is_stdout && wanted && io::stdout().is_terminal(), last: None }
+        Self { mode, out, colour: is_stdout && wanted && io::stdout().is_terminal(), is_stdout, last: None }
     }
 
     /// Sends what follows to a file, which must not be one of the `inputs`.
@@ -67,7 +69,10 @@ impl Printer {
         let out = &mut self.out;
         let follows = self.last.replace(self.mode) == Some(self.mode);
         match self.mode {
-            Mode::Text => write_text(table, self.colour, out)?,
+            Mode::Text => match console::Term::stdout().size_checked().filter(|_| self.is_stdout) {
+                Some((_, width)) => write_text(&fit::fitted(table, width.into()), self.colour, out)?,
+                None => write_text(table, self.colour, out)?,
+            },
             Mode::Csv => data::write_csv(table, None, follows, out)?,
             Mode::Delimited(separator) => data::write_csv(table, Some(separator), follows, out)?,
             Mode::Json => write_json(view, table, None, out)?,

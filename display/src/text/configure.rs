@@ -36,6 +36,7 @@ impl Preferences {
     /// Resets the columns and the sort.
     pub fn apply(&self, settings: &mut Settings, schema: &Schema) {
         settings.keywords = keywords::defaults(&self.metrics, schema);
+        settings.has_chosen_columns = false;
         settings.sort = self.sort(settings, schema);
     }
 
@@ -62,7 +63,7 @@ pub fn metrics(session: &mut Session, words: &[String]) -> Result<()> {
         Some(spec) if spec.eq_ignore_ascii_case("default") => {
             session.preferences.apply(&mut session.settings, schema)
         }
-        Some(spec) => session.settings.show(keywords::parse(spec, schema)?),
+        Some(spec) => session.settings.choose(keywords::parse(spec, schema)?),
         None => {}
     }
     session.acknowledge(&current_metrics(schema, &session.settings));

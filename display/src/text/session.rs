@@ -143,11 +143,10 @@ impl Session {
         let analysis = Analysis::new(Dataset::load(inputs)?, self.analysis.binaries.search.clone());
         let old = std::mem::replace(&mut self.analysis, analysis).dataset.schema;
         let schema = &self.analysis.dataset.schema;
-        let Settings { keywords, sort, .. } = self.settings.clone();
-        let was_chosen = keywords != keywords::defaults(&self.preferences.metrics, &old);
+        let Settings { keywords, has_chosen_columns, sort, .. } = self.settings.clone();
         self.preferences.apply(&mut self.settings, schema);
-        if was_chosen && let Ok(kept) = keywords::parse(&keywords::spell(&keywords, &old), schema) {
-            self.settings.show(kept);
+        if has_chosen_columns && let Ok(kept) = keywords::parse(&keywords::spell(&keywords, &old), schema) {
+            self.settings.choose(kept);
         }
         if let Ok(kept) = sort.parse(&sort.keyword.spelling(&old), &self.settings.keywords, schema)
             && !old.metrics.is_empty()

@@ -59,6 +59,7 @@ pub struct Grid<'a> {
     keywords: Vec<(Keyword, Vec<Series>)>,
     /// The position of the keyword to sort by.
     sorted: Option<usize>,
+    has_chosen_columns: bool,
 }
 
 impl<'a> Grid<'a> {
@@ -93,7 +94,7 @@ impl<'a> Grid<'a> {
         let sorted = keywords
             .iter()
             .position(|(keyword, series)| !series.is_empty() && keyword.is_same_as(&sort.keyword));
-        Self { schema, compare, sort, keywords, sorted }
+        Self { schema, compare, sort, keywords, sorted, has_chosen_columns: settings.has_chosen_columns }
     }
 
     /// Leaves out the sizes and addresses, and puts the names last.
@@ -202,6 +203,7 @@ impl<'a> Grid<'a> {
     fn columns(&self, measure: Measure, side: usize) -> impl Iterator<Item = Column> {
         let metric = &self.schema.metrics[measure.metric];
         let is_comparing = self.compare != Compare::Off;
+        let is_sorted = self.sort.keyword.measure().is_some_and(|sorted| sorted.metric == measure.metric);
         let title = metric.title.strip_suffix(" Time").filter(|_| metric.unit == Unit::Nanoseconds);
         let column = |suffix: &str, unit, continues| Column {
             key: format!(
@@ -214,6 +216,7 @@ impl<'a> Grid<'a> {
             side: is_comparing.then(|| self.schema.sides[side].name.clone()),
             unit,
             continues,
+            is_spare: !self.has_chosen_columns && !is_sorted,
         };
         let value = match (self.compare, metric.unit) {
             (Compare::Delta, _) if side > 0 => column(".delta", "delta", false),

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::synthetic::pair;
-use crate::support::{Scratch, installed};
+use crate::support::{Scratch, installed, project};
 
 struct Terminal(Scratch);
 
@@ -72,4 +72,30 @@ fn no_color_is_honoured() {
         let screen = Terminal::open("NO_COLOR=1 display text -functions a.er").types("''", "status 0", 1);
         assert!(screen.contains("<Total>") && !screen.contains('\x1b'), "{screen}");
     }
+}
+
+#[test]
+fn default_columns_fit_the_terminal_and_chosen_ones_are_all_shown() {
+    if !installed(&["tmux"]) {
+        return;
+    }
+    let terminal = Terminal::open("stty cols 80; NO_COLOR=1 display text a.er");
+    let mut copy = std::process::Command::new("cp");
+    assert!(
+        copy.arg("-r")
+            .arg(project("tests/fixtures/version-1.er"))
+            .arg(terminal.0.path("all.er"))
+            .status()
+            .unwrap()
+            .success()
+    );
+    let commands = ["open_exp all.er", "limit 1", "functions", "metrics i.any", "functions"];
+    (1..)
+        .zip(commands)
+        .for_each(|(nth, command)| _ = terminal.at_prompt(nth, &format!("'{command}' Enter"), ""));
+    let screen = terminal.at_prompt(6, "''", "Peak");
+    let total = screen.lines().find(|line| line.ends_with("<Total>")).unwrap();
+    assert!(total.len() < 70 && screen.matches("No room for").count() == 1, "{screen}");
+    assert!(screen.contains("i.ioreadtime"), "{screen}");
+    assert!(!terminal.0.ok("display text -functions all.er").stdout.contains("No room"));
 }
