@@ -19,6 +19,7 @@ mod load;
 mod lookup;
 mod messages;
 mod output;
+mod owner;
 mod parallel;
 mod pprof;
 mod profile;

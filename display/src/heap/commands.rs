@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail};
 
 use super::{Explorer, Filter, View};
+use crate::pruning;
 use crate::table::{Cell, Place, Table};
 use crate::text::{self, Action, Console, Tool, change, control, report};
 
@@ -39,6 +40,7 @@ const BREAKDOWNS: &[Command] = &[
     view("functions", "The same by allocating function", View::Functions),
     view("stacks", "The same by allocating stack", View::Stacks),
     report("growth", "[N]", "How its classes have changed since snapshot N, or the one before", |s, words| s.show(&View::Growth(words.first().cloned()))),
+    change("exclude", "REGEX", "Take the callers of these wrappers for the sites; forgets the sets", Session::exclude).spelled_in_full(),
     change("limit", "COUNT", "Show only the largest rows; 0 shows all", Session::set_limit),
 ];
 
@@ -76,6 +78,7 @@ const OBJECTS: &[Command] = &[
 
 pub struct Session {
     console: Console,
+    input: PathBuf,
     explorer: Explorer,
     /// The number of the current set.
     current: String,
@@ -105,8 +108,9 @@ impl Tool for Session {
                 bail!("`display heap` takes one input, but both {first:?} and {second:?} are given")
             }
         };
-        let explorer = Explorer::open(input)?;
-        Ok(Self { console: Console::new(), current: explorer.last_snapshot(), explorer, limit: None })
+        let explorer = Explorer::open(input, None)?;
+        let current = explorer.last_snapshot();
+        Ok(Self { console: Console::new(), input: input.clone(), explorer, current, limit: None })
     }
 
     fn console(&mut self) -> &mut Console {
@@ -122,7 +126,7 @@ impl Tool for Session {
     }
 
     fn completions(&self, parameter: &str) -> Vec<String> {
-        let snapshot = self.current.split('.').next().unwrap_or_default();
+        let snapshot = self.snapshot();
         let (table, key) = match parameter {
             "CLASS" => (self.explorer.view(snapshot, &View::Classes, None), "name"),
             "FUNCTION" => (self.explorer.view(snapshot, &View::Functions, None), "name"),
@@ -146,6 +150,11 @@ fn texts(table: &Table, key: &str) -> Vec<String> {
 }
 
 impl Session {
+    /// The number of the current set's snapshot.
+    fn snapshot(&self) -> &str {
+        self.current.split('.').next().unwrap_or_default()
+    }
+
     fn go_to(&mut self, set: &str) -> Result<()> {
         self.current = self.explorer.number_of(set)?;
         self.console.acknowledge(&format!("Now in {}", self.explorer.summary(set)?));
@@ -170,6 +179,14 @@ impl Session {
     fn sets(&mut self, _: &[String]) -> Result<Table> {
         let title = vec![format!("Sets; now in {}", self.explorer.summary(&self.current)?)];
         Ok(Table { title, ..self.explorer.sets() })
+    }
+
+    /// Sites are the classes that sets are made by, so everything is read again.
+    fn exclude(&mut self, words: &[String]) -> Result<()> {
+        let wrappers = (!words[0].is_empty()).then(|| pruning::pattern(&words[0])).transpose()?;
+        self.explorer = Explorer::open(&self.input, wrappers)?;
+        let snapshot = self.snapshot().to_owned();
+        self.go_to(&snapshot)
     }
 
     fn set_limit(&mut self, words: &[String]) -> Result<()> {

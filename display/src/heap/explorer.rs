@@ -10,6 +10,7 @@ use super::report::{self, Request, bytes};
 use super::{classes, input, names, objects, trees};
 use crate::analysis::Analysis;
 use crate::load::Dataset;
+use crate::lookup::Pattern;
 use crate::messages::warn;
 use crate::table::{Cell, Layout, Place, Row, Table};
 
@@ -57,9 +58,9 @@ pub struct Explorer {
 }
 
 impl Explorer {
-    /// Opens a Mono log or an experiment.
-    pub fn open(path: &Path) -> Result<Self> {
-        let (heap, files) = input::open(path)?;
+    /// Opens a Mono log or an experiment. What `wrappers` allocate counts as their callers'.
+    pub fn open(path: &Path, wrappers: Option<Pattern>) -> Result<Self> {
+        let (heap, files) = input::open(path, wrappers)?;
         Ok(Self { sets: Sets::new(heap), files })
     }
 
@@ -70,7 +71,7 @@ impl Explorer {
             return Ok(None);
         }
         let own = Analysis::new(Dataset::load(dataset.inputs.clone())?, analysis.binaries.search.clone());
-        let (heap, files) = input::of(own);
+        let (heap, files) = input::of(own, None);
         input::warn_of_faults(&heap);
         Ok((!heap.summaries().is_empty()).then(|| Self { sets: Sets::new(heap), files }))
     }

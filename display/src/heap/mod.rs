@@ -14,4 +14,3 @@ mod trees;
 pub use commands::Session;
 pub use explorer::{Explorer, Filter, View};
 pub use input::is_mono_log;
-pub use sites::is_programs_own;

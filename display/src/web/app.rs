@@ -94,7 +94,7 @@ impl App {
         let inputs = inputs.collect();
         if let Some(log) = paths.iter().find(|path| is_mono_log(path)) {
             ensure!(paths.len() == 1, "{log:?} is a Mono log, which must be the only input");
-            return Ok(Self { inputs, viewer: None, explorer: Some(Explorer::open(log)?) });
+            return Ok(Self { inputs, viewer: None, explorer: Some(Explorer::open(log, None)?) });
         }
         let Session { analysis, mut settings, .. } = Session::open(paths)?;
         settings.compare = if paths.len() == 2 && !sum { Compare::On } else { Compare::Off };

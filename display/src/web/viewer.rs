@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
 use anyhow::Result;
+use erprof_heap_graph::Owner;
 
 use super::about::short_name;
 use super::events::EventIndex;
@@ -13,9 +14,9 @@ use super::scene::Scene;
 use super::timeline::Chart;
 use crate::analysis::Analysis;
 use crate::code::Function;
-use crate::heap::is_programs_own;
 use crate::java::ViewMode;
 use crate::keywords::{self, Keyword, Measure, Sort};
+use crate::owner::owners;
 use crate::profile::{Attribution, Children, Flavour, Profile};
 use crate::settings::Settings;
 use crate::views::function_labels;
@@ -50,6 +51,7 @@ impl Viewer {
         let whole = analysis.profile_for(&settings)?.clone();
         // Naming the code may warn, and the first answer should hold every warning.
         analysis.code();
+        analysis.dataset.warn_of(&settings.metrics(&analysis.dataset.schema));
         Ok(Self {
             analysis,
             settings,
@@ -112,7 +114,8 @@ impl Viewer {
                 [&*short_name(function), &label.name].map(str::to_lowercase)
             };
             let folded_names = functions.iter().zip(&labels).map(fold).collect();
-            let wrappers = functions.iter().map(|function| is_wrapper(&self.analysis, function)).collect();
+            let wrappers =
+                owners(&self.analysis, None).iter().map(|&owner| owner != Owner::Program).collect();
             vacancy.insert(Calls {
                 children: profile.tree.children(),
                 profile,
@@ -132,9 +135,4 @@ impl Viewer {
         let profile = calls.profile.narrowed(&*settings.pruning.apply(&self.analysis, &selected)?);
         Ok(Scene { analysis: &self.analysis, settings, metric, profile, calls })
     }
-}
-
-fn is_wrapper(analysis: &Analysis, Function { body, object, .. }: &Function) -> bool {
-    let object = object.map_or("", |object| analysis.dataset.objects[object].record.name());
-    !is_programs_own(body, object) || body.short_name.starts_with("__gthread")
 }

@@ -185,6 +185,15 @@ fn a_site_is_the_programs_own_line_and_namesakes_stay_apart() {
         ]
     );
     assert_eq!(names("functions")[1..3], ["22 init at y/util.c", "11 init at x/util.c"]);
+
+    let sites = |patterns: &str| {
+        columns(&scratch, &format!("{patterns} -allocated_under main -classes a.er"), "bytes name")
+    };
+    assert_eq!(
+        sites("-lost -exclude '^init$|make'")[2..5],
+        ["22 y at util.c:1", "12 main at sites.cpp:13", "11 x at util.c:1"]
+    );
+    assert_eq!(sites("-exclude init -exclude ''"), sites(""));
 }
 
 #[test]

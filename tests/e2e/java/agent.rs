@@ -10,13 +10,21 @@ fn waits_for_monitors_and_locks_count_once_in_the_scope_that_is_asked_for() {
             &scratch.ok(&format!("collect app -a off -O a.er -s on,{scope} java Shapes contend")).stdout,
         );
         let (waits, locks) = (scratch.folded("a.er", "sync"), rows(&scratch, "-locks a.er"));
-        let has = |name: &str| locks.iter().any(|row| row.last().unwrap().ends_with(name));
+        let has = |name: &str| locks.iter().any(|row| row[2].ends_with(name));
         let expected = [scope != "n", scope != "n", scope != "j"];
         assert_eq!(
             ["Shapes$Ledger (monitor)", "ReentrantLock$NonfairSync (park)", "(condition)"].map(has),
             expected
         );
         if scope != "n" {
+            for (lock, waiter) in
+                [("Ledger (monitor)", "Shapes.enter"), ("NonfairSync (park)", "Shapes.acquire")]
+            {
+                assert!(
+                    locks.iter().any(|row| row[2].ends_with(lock) && row[3].starts_with(waiter)),
+                    "{locks:?}"
+                );
+            }
             assert_within(
                 waits.under(&["java.lang.Thread.run", "Shapes.enter"]) as f64,
                 truth[0],

@@ -30,6 +30,22 @@ fn every_kind_of_wait_is_recorded_and_its_lock_named() {
 }
 
 #[test]
+fn each_lock_names_the_function_that_waited_longest_for_it() {
+    let traced = Traced::program("waits.c", "-s on");
+    let times = traced.metric("sync");
+    let waiter = |commands: &str, lock: &str| {
+        traced.rows(&format!("{commands} -locks")).into_iter().find(|row| row[2] == lock).unwrap().remove(3)
+    };
+    let at_gate = ["by_mutex", "by_timed_mutex", "by_clock_mutex"];
+    assert_eq!(
+        waiter("", "gate (mutex)"),
+        at_gate.into_iter().max_by_key(|way| times.under(&[way])).unwrap()
+    );
+    assert_eq!(waiter("", "word (futex)"), "by_futex");
+    assert_eq!(waiter("-exclude ^by_", "word (futex)"), "main");
+}
+
+#[test]
 fn the_threshold_decides_what_is_a_wait() {
     let all = Traced::program("waits.c", "-s all,n");
     assert_eq!(all.under(["syncn"], &["uncontended", "pthread_mutex_lock"]), [1000]);
