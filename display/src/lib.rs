@@ -42,6 +42,8 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
+pub use web::replies;
+
 /// The status of every error. `display check` keeps 1 for a regression.
 const ERROR_STATUS: u8 = 2;
 

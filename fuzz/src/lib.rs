@@ -3,8 +3,9 @@
 pub mod own_format;
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Once;
 
 /// Parts the files of a folder within one input.
 pub const NEXT_FILE: &[u8] = b"<next file>";
@@ -27,6 +28,20 @@ pub fn file(name: &str, contents: &[u8]) -> PathBuf {
     std::fs::create_dir_all(path.parent().unwrap()).unwrap();
     std::fs::write(&path, contents).unwrap();
     path
+}
+
+/// The name of a small experiment that has every metric. Its system libraries cannot be found, since
+/// reading their symbols would take most of each run.
+pub fn fixture() -> &'static str {
+    const NAME: &str = "fixture.er";
+    static COPIED: Once = Once::new();
+    COPIED.call_once(|| {
+        let original = Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/fixtures/version-1.er"));
+        let input = own_format::input(original);
+        own_format::write(NAME, &Vec::from_iter(split(&input, b"/usr/lib/")).join(&b"/not/lib/"[..]));
+        std::os::unix::fs::symlink(original.join("archive"), Path::new(NAME).join("archive")).unwrap();
+    });
+    NAME
 }
 
 fn succeeds(arguments: &[&str]) -> bool {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::{NEXT_FILE, sections, split};
+use crate::{NEXT_FILE, file, sections, split};
 
 const FILES: [&str; 4] = ["main.log", "main.events", "main.1.snapshot", "main.2.snapshot"];
 const NEXT_CHUNK: &[u8] = b"<next chunk>";
@@ -14,9 +14,12 @@ fn chunk(raw: &[u8]) -> Vec<u8> {
     [&lengths[..], &checksum.to_le_bytes(), &stored].concat()
 }
 
-/// The names and contents of the files that an input stands for.
-pub fn files(input: &[u8]) -> impl Iterator<Item = (&'static str, Vec<u8>)> {
-    FILES.into_iter().zip(sections(input).map(|file| split(file, NEXT_CHUNK).flat_map(chunk).collect()))
+/// Writes the experiment that an input stands for.
+pub fn write(experiment: &str, input: &[u8]) {
+    file(&format!("{experiment}/experiment"), b"erprof experiment format 1\n");
+    for (name, chunks) in FILES.into_iter().zip(sections(input)) {
+        file(&format!("{experiment}/{name}"), &Vec::from_iter(split(chunks, NEXT_CHUNK).flat_map(chunk)));
+    }
 }
 
 /// The input that stands for an experiment.

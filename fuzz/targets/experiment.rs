@@ -2,13 +2,10 @@
 
 #![no_main]
 
-use erprof_fuzz::{display, file, own_format, pack_if_asked, report};
+use erprof_fuzz::{display, own_format, pack_if_asked, report};
 
 libfuzzer_sys::fuzz_target!(init: pack_if_asked(), |bytes: &[u8]| {
-    file("own.er/experiment", b"erprof experiment format 1\n");
-    for (name, contents) in own_format::files(bytes) {
-        file(&format!("own.er/{name}"), &contents);
-    }
+    own_format::write("own.er", bytes);
     if report("own.er") {
         display(&["text", "-heapstat", "-heapsize", "-leaks", "own.er"]);
         display(&["text", "-iodetail", "-iostat", "-locks", "-gcevents", "own.er"]);

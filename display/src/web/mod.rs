@@ -13,13 +13,14 @@ mod listing;
 mod page;
 mod query;
 mod report;
+mod request;
 mod scene;
 mod server;
 mod timeline;
 mod viewer;
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
@@ -77,4 +78,10 @@ pub fn write_report(options: &HtmlOptions) -> Result<()> {
     report::check_replaceable(&options.output)?;
     let sources = (!options.no_source).then(|| SharedSources::new(options.trust_inputs));
     report::write(App::open(&options.inputs)?, &options.output, sources)
+}
+
+/// What `display gui` would reply to each of these queries about an input. Both are JSON.
+pub fn replies<'a>(input: &Path, queries: impl IntoIterator<Item = &'a [u8]>) -> Result<Vec<Vec<u8>>> {
+    let mut app = App::open(&Inputs { sum: false, paths: vec![input.into()] })?;
+    Ok(queries.into_iter().map(|query| app.reply(query)).collect())
 }

@@ -1,7 +1,7 @@
 //! Serves the page, and its queries, to whoever has the token. No request names a file.
 
 use std::io::{Cursor, Read};
-use std::net::{IpAddr, SocketAddr, TcpListener, TcpStream};
+use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::os::fd::OwnedFd;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
@@ -12,6 +12,7 @@ use tiny_http::{Header, Method, Request};
 
 use super::app::App;
 use super::page::{Page, secret};
+use super::request::{is_own_host, split_path};
 use crate::messages::warn;
 
 const MAX_QUERY_BYTES: usize = 4 << 20;
@@ -93,11 +94,8 @@ impl Site {
         if !hosts.next().is_some_and(|host| is_own_host(host.value.as_str(), self.address.ip())) {
             return self.refusal(403, "This server answers only at the address that it printed.");
         }
-        let path = request.url().split('?').next().unwrap_or_default().to_owned();
-        let (key, rest) = match path.trim_start_matches('/').split_once('/') {
-            Some((key, rest)) => (key, Some(rest)),
-            None => (path.trim_start_matches('/'), None),
-        };
+        let url = request.url().to_owned();
+        let (key, rest) = split_path(&url);
         let is_admitted = is_same_secret(key, &self.token);
         let redeem =
             || is_same_secret(key, &self.ticket) && !self.is_ticket_used.swap(true, Ordering::Relaxed);
@@ -149,12 +147,4 @@ fn header(name: &str, value: &str) -> Header {
 /// Takes as long whichever letter differs.
 fn is_same_secret(given: &str, secret: &str) -> bool {
     given.len() == secret.len() && given.bytes().zip(secret.bytes()).fold(0, |all, (a, b)| all | a ^ b) == 0
-}
-
-/// No other name will do, since its owner could point it here. Any port will, as a tunnel may change it.
-fn is_own_host(host: &str, own: IpAddr) -> bool {
-    let name =
-        host.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()).map_or(host, |split| split.0);
-    let address = name.trim_matches(['[', ']']).parse::<IpAddr>();
-    name.eq_ignore_ascii_case("localhost") || address.is_ok_and(|ip| ip.is_loopback() || !own.is_loopback())
 }
