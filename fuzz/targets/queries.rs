@@ -1,4 +1,4 @@
-//! What a browser sends to `display gui`: a query on each line, or a host or a URL.
+//! What a browser sends to `display gui`: a query on each line, or the head of a request.
 
 #![no_main]
 
@@ -11,7 +11,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     if bytes.starts_with(b"{") {
         erprof_display::replies(erprof_fuzz::fixture().as_ref(), bytes.split(|&byte| byte == b'\n')).unwrap();
     }
-    let text = String::from_utf8_lossy(bytes);
-    request::is_own_host(&text, Ipv4Addr::LOCALHOST.into());
-    assert!(!request::split_path(&text).0.contains(['/', '?']));
+    if let Some(head) = request::Head::read(bytes) {
+        assert!(!head.method.is_empty() && !head.path().0.contains(['/', '?']));
+        let _ = (head.length, head.is_for(Ipv4Addr::LOCALHOST.into()));
+    }
 });

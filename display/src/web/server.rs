@@ -1,26 +1,28 @@
 //! Serves the page, and its queries, to whoever has the token. No request names a file.
 
-use std::io::{Cursor, Read};
-use std::net::{SocketAddr, TcpListener, TcpStream};
-use std::os::fd::OwnedFd;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 use std::thread;
+use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
-use tiny_http::{Header, Method, Request};
+use anyhow::{Context, Result};
 
 use super::app::App;
 use super::page::{Page, secret};
-use super::request::{is_own_host, split_path};
+use super::request::{Head, MAX_HEAD_BYTES};
 use crate::messages::warn;
 
-const MAX_QUERY_BYTES: usize = 4 << 20;
+const MAX_QUERY_BYTES: u64 = 4 << 20;
+const MAX_CONNECTIONS: usize = 100;
+/// How long a connection may be silent.
+const PATIENCE: Duration = Duration::from_secs(30);
+/// After a failure to accept, which is mostly for want of descriptors.
+const RESPITE: Duration = Duration::from_millis(100);
 
-type Response = tiny_http::Response<Cursor<Vec<u8>>>;
-
-/// A query, and where its reply goes; or why no more will come.
-type Job = std::io::Result<(Vec<u8>, mpsc::Sender<Vec<u8>>)>;
+/// A query, and where its reply goes.
+type Job = (Vec<u8>, mpsc::Sender<Vec<u8>>);
 
 pub struct Server {
     listener: TcpListener,
@@ -36,11 +38,26 @@ struct Site {
     page: Page,
 }
 
+struct Response {
+    status: &'static str,
+    kind: &'static str,
+    body: Vec<u8>,
+    location: Option<String>,
+}
+
+impl Response {
+    fn success(kind: &'static str, body: impl Into<Vec<u8>>) -> Self {
+        Self { status: "200 OK", kind, body: body.into(), location: None }
+    }
+
+    fn refusal(status: &'static str, reason: &str) -> Self {
+        Self { status, ..Self::success("text/plain", reason) }
+    }
+}
+
 impl Server {
     pub fn bind(address: SocketAddr) -> Result<Self> {
         let listener = TcpListener::bind(address).with_context(|| format!("cannot listen on {address}"))?;
-        // Connections inherit this. Without it, the end of a reply may wait 40 ms for an acknowledgement.
-        TcpStream::from(OwnedFd::from(listener.try_clone()?)).set_nodelay(true)?;
         if !address.ip().is_loopback() {
             warn(&format!(
                 "listening on {}: the profile and its sources cross the network unencrypted",
@@ -63,25 +80,22 @@ impl Server {
 
     /// Answers on this thread. Each request is read and written on its own, so none holds up the rest.
     pub fn run(self, mut app: App) -> Result<()> {
-        let http = tiny_http::Server::from_listener(self.listener, None).map_err(|error| anyhow!(error))?;
         let (site, (jobs, queue)) = (Arc::new(self.site), mpsc::channel::<Job>());
         thread::spawn(move || {
-            loop {
-                let (site, jobs) = (site.clone(), jobs.clone());
-                let mut request = match http.recv() {
-                    Ok(request) => request,
-                    Err(error) => return jobs.send(Err(error)),
-                };
-                // If no thread can be had, the request is dropped, which refuses it.
-                let _ = thread::Builder::new().spawn(move || {
-                    let response = site.respond(&mut request, &jobs);
-                    request.respond(response)
-                });
+            for connection in self.listener.incoming() {
+                match connection {
+                    Ok(connection) if Arc::strong_count(&site) <= MAX_CONNECTIONS => {
+                        let (site, jobs) = (site.clone(), jobs.clone());
+                        // If no thread can be had, the connection is dropped, which refuses it.
+                        let _ = thread::Builder::new().spawn(move || site.serve(&connection, &jobs));
+                    }
+                    Ok(_) => {}
+                    Err(_) => thread::sleep(RESPITE),
+                }
             }
         });
         app.warm_up()?;
-        for job in queue {
-            let (query, reply) = job.context("cannot accept connections")?;
+        for (query, reply) in queue {
             let _ = reply.send(app.reply(&query));
         }
         Ok(())
@@ -89,59 +103,89 @@ impl Server {
 }
 
 impl Site {
-    fn respond(&self, request: &mut Request, jobs: &mpsc::Sender<Job>) -> Response {
-        let mut hosts = request.headers().iter().filter(|header| header.field.equiv("Host"));
-        if !hosts.next().is_some_and(|host| is_own_host(host.value.as_str(), self.address.ip())) {
-            return self.refusal(403, "This server answers only at the address that it printed.");
+    /// Answers the one request of a connection.
+    fn serve(&self, connection: &TcpStream, jobs: &mpsc::Sender<Job>) -> io::Result<()> {
+        connection.set_read_timeout(Some(PATIENCE))?;
+        connection.set_write_timeout(Some(PATIENCE))?;
+        // Otherwise the end of a reply may wait 40 ms for an acknowledgement.
+        connection.set_nodelay(true)?;
+        let mut reader = BufReader::new(connection);
+        // A browser opens connections ahead of need. One that it never uses must get no response.
+        reader.fill_buf()?;
+        let response = match Head::read(&mut reader) {
+            Some(head) => self.respond(&head, &mut reader, jobs),
+            None => Response::refusal(
+                "400 Bad Request",
+                &format!("This is no HTTP request with a head of at most {} KiB.", MAX_HEAD_BYTES >> 10),
+            ),
+        };
+        self.write(&response, connection)?;
+        // To close with input unread would reset the connection, and lose the response.
+        connection.shutdown(Shutdown::Write)?;
+        io::copy(&mut reader.take(2 * MAX_QUERY_BYTES), &mut io::sink()).map(drop)
+    }
+
+    fn respond(&self, head: &Head, body: impl Read, jobs: &mpsc::Sender<Job>) -> Response {
+        if !head.is_for(self.address.ip()) {
+            return Response::refusal(
+                "403 Forbidden",
+                "This server answers only at the address that it printed.",
+            );
         }
-        let url = request.url().to_owned();
-        let (key, rest) = split_path(&url);
+        let (key, rest) = head.path();
         let is_admitted = is_same_secret(key, &self.token);
         let redeem =
             || is_same_secret(key, &self.ticket) && !self.is_ticket_used.swap(true, Ordering::Relaxed);
-        match (request.method(), rest) {
-            (Method::Get, Some("")) if is_admitted => self.response(200, "text/html", self.page.html.clone()),
-            (Method::Post, Some("query")) if is_admitted => self.query(request, jobs),
-            (_, Some(_)) if is_admitted => self.refusal(404, "There is no such page."),
-            _ if is_admitted || redeem() => {
-                self.refusal(303, "").with_header(header("Location", &format!("/{}/", self.token)))
-            }
-            _ => self.refusal(403, "Use the whole URL that `display gui` printed."),
+        match (&*head.method, rest) {
+            ("GET", Some("")) if is_admitted => Response::success("text/html", self.page.html.clone()),
+            ("POST", Some("query")) if is_admitted => query(head.length, body, jobs),
+            (_, Some(_)) if is_admitted => Response::refusal("404 Not Found", "There is no such page."),
+            _ if is_admitted || redeem() => Response {
+                location: Some(format!("/{}/", self.token)),
+                ..Response::refusal("303 See Other", "")
+            },
+            _ => Response::refusal("403 Forbidden", "Use the whole URL that `display gui` printed."),
         }
     }
 
-    fn query(&self, request: &mut Request, jobs: &mpsc::Sender<Job>) -> Response {
-        let mut query = Vec::new();
-        let read = request.as_reader().take(MAX_QUERY_BYTES as u64 + 1).read_to_end(&mut query);
-        if !read.is_ok_and(|length| length <= MAX_QUERY_BYTES) {
-            return self.refusal(413, "The query is too long.");
-        }
-        let (sender, reply) = mpsc::channel();
-        match jobs.send(Ok((query, sender))).ok().and_then(|()| reply.recv().ok()) {
-            Some(json) => self.response(200, "application/json", json),
-            None => self.refusal(503, "The server is ending."),
-        }
-    }
-
-    fn refusal(&self, status: u16, reason: &str) -> Response {
-        self.response(status, "text/plain", reason)
-    }
-
-    fn response(&self, status: u16, kind: &str, body: impl Into<Vec<u8>>) -> Response {
-        let headers = [
-            header("Content-Type", &format!("{kind}; charset=utf-8")),
-            header("Content-Security-Policy", &format!("{}; frame-ancestors 'none'", self.page.policy)),
-            header("X-Content-Type-Options", "nosniff"),
-            header("Referrer-Policy", "no-referrer"),
-            header("Cache-Control", "no-store"),
-        ];
-        let response = Response::from_data(body).with_status_code(status).with_chunked_threshold(usize::MAX);
-        headers.into_iter().fold(response, Response::with_header)
+    fn write(
+        &self,
+        Response { status, kind, body, location }: &Response,
+        mut out: impl Write,
+    ) -> io::Result<()> {
+        let location = location.as_ref().map(|path| format!("Location: {path}\r\n")).unwrap_or_default();
+        let head = format!(
+            "HTTP/1.1 {status}\r\n\
+             Connection: close\r\n\
+             Content-Type: {kind}; charset=utf-8\r\n\
+             Content-Length: {}\r\n\
+             Content-Security-Policy: {}; frame-ancestors 'none'\r\n\
+             X-Content-Type-Options: nosniff\r\n\
+             Referrer-Policy: no-referrer\r\n\
+             Cache-Control: no-store\r\n\
+             {location}\r\n",
+            body.len(),
+            self.page.policy
+        );
+        out.write_all(head.as_bytes())?;
+        out.write_all(body)
     }
 }
 
-fn header(name: &str, value: &str) -> Header {
-    Header::from_bytes(name, value).expect("our own headers are plain text")
+fn query(length: Option<u64>, mut body: impl Read, jobs: &mpsc::Sender<Job>) -> Response {
+    let mut query = match length {
+        Some(length @ ..=MAX_QUERY_BYTES) => vec![0; length as usize],
+        Some(_) => return Response::refusal("413 Content Too Large", "The query is too long."),
+        None => return Response::refusal("411 Length Required", "The query's length is not stated."),
+    };
+    if body.read_exact(&mut query).is_err() {
+        return Response::refusal("400 Bad Request", "The query is cut short.");
+    }
+    let (sender, reply) = mpsc::channel();
+    match jobs.send((query, sender)).ok().and_then(|()| reply.recv().ok()) {
+        Some(json) => Response::success("application/json", json),
+        None => Response::refusal("503 Service Unavailable", "The server is ending."),
+    }
 }
 
 /// Takes as long whichever letter differs.

@@ -66,7 +66,31 @@ fn the_server_answers_only_its_own_host_with_its_own_token() {
             "{query}"
         );
     }
-    assert!(fetch(&gui, &format!("POST {path}query"), address, &" ".repeat((4 << 20) + 1)).contains(" 413 "));
+}
+
+#[test]
+fn a_request_that_is_cut_or_past_a_limit_is_refused_and_the_server_goes_on() {
+    let scratch = pair();
+    let gui = Gui::start(&scratch, "a.er");
+    let (address, path) = split(&gui.url);
+    let status = |request: &str| {
+        let mut stream = TcpStream::connect(address).unwrap();
+        stream.write_all(request.as_bytes()).unwrap();
+        stream.shutdown(std::net::Shutdown::Write).unwrap();
+        std::io::read_to_string(stream).unwrap()[9..12].to_owned()
+    };
+    let request = |headers: &str, body: &str| {
+        format!("POST {path}query HTTP/1.1\r\nHost: localhost\r\n{headers}\r\n{body}")
+    };
+    let with_cookie =
+        |bytes| request(&format!("Cookie: {}\r\nContent-Length: 2\r\n", "a".repeat(bytes)), "{}");
+    assert_eq!([60_000, 70_000].map(|bytes| status(&with_cookie(bytes))), ["200", "400"]);
+    assert_eq!(status(&request(&"A: b\r\n".repeat(100), "")), "400");
+    assert_eq!(status(&request("Content-Length: 4194305\r\n", &" ".repeat((4 << 20) + 1))), "413");
+    assert_eq!(status(&request("Transfer-Encoding: chunked\r\n", "0\r\n\r\n")), "411");
+    let whole = with_cookie(1);
+    (0..whole.len()).for_each(|end| assert_eq!(status(&whole[..end]), "400", "{end}"));
+    assert_eq!(status(&whole), "200");
 }
 
 #[test]
