@@ -6,7 +6,6 @@
 
 use crate::clock::{MILLISECOND, Timer};
 use crate::probe::{Prober, Purpose};
-use crate::procfs::Stat;
 use crate::tasks::{Run, Task, Tasks};
 
 /// The kernel reports system time in steps of 10 ms, so a thread is heavy if one follows another
@@ -30,9 +29,10 @@ pub struct SystemWatch {
 
 /// Asks the kernel for a thread's system time, and decides how to probe it.
 pub fn check_system_time(task: &mut Task) {
-    let (watch, used) = (&mut task.system_watch, task.account.used);
+    let (stat, used) = (task.read_stat(), task.account.used);
+    let watch = &mut task.system_watch;
     watch.checked = used;
-    let Some(stat) = task.id.open("stat").and_then(|file| Stat::read(&file)) else { return };
+    let Some(stat) = stat else { return };
     let steps = task.account.read_system_time(stat.system_time) / SYSTEM_STEP;
     if steps > 0 {
         if used.saturating_sub(std::mem::replace(&mut watch.grew, used)) <= steps * HEAVY_SPAN {

@@ -9,7 +9,7 @@ use super::record::{Kind, Record, Snapshot};
 use super::{Perf, SWITCH_WATCH_INTERVAL};
 use crate::accounts::{Place, Sample, Source};
 use crate::code::{AddressSpace, Mapping, StackCopy};
-use crate::procfs::{Region, Stat, TaskId};
+use crate::procfs::{Region, TaskId};
 use crate::tasks::{Program, Run, Tasks};
 
 impl Perf {
@@ -122,7 +122,7 @@ fn exit(tasks: &mut Tasks, id: TaskId, time: u64) {
         task.run = Run::Unknown;
         if task.account.used > tasks.pace.interval
             && let Some(schedule) = task.read_schedule()
-            && task.id.open("stat").and_then(|file| Stat::read(&file)).is_some_and(|stat| stat.is_dead())
+            && task.read_stat().is_some_and(|stat| stat.is_dead())
         {
             task.account.used = task.account.used.min(schedule.cpu_time);
         }

@@ -60,7 +60,7 @@ struct Session<'a> {
 impl Session<'_> {
     /// Runs until the target ends or, for one that we attached to, until recording does.
     fn run(mut self) -> (Outcome, anyhow::Result<Summary>) {
-        let mut spin_until = 0;
+        let (mut spin_until, mut has_mail) = (0, true);
         while self.outcome.is_none() {
             let now = self.clock.now();
             if self.prober.expects_stop && now < spin_until {
@@ -68,8 +68,11 @@ impl Session<'_> {
                 continue;
             }
             self.prober.expects_stop = false;
+            if has_mail {
+                self.take_mail();
+            }
             self.attend();
-            self.wait();
+            has_mail = self.wait();
             if let Some(recording) = &mut self.recording
                 && self.clock.now() >= recording.recorder.deadline()
             {
@@ -94,7 +97,8 @@ impl Session<'_> {
         [start, window.end, sample_point, snapshot, self.next_snapshot].into_iter().flatten()
     }
 
-    fn wait(&mut self) {
+    /// Tells whether a signal or a request may have come.
+    fn wait(&mut self) -> bool {
         let now = self.clock.now();
         // `reap` may have left some children for later, so no wait is endless.
         let deadline = self
@@ -105,13 +109,10 @@ impl Session<'_> {
         let descriptors = self.api.iter().flat_map(Api::descriptors).chain([self.inbox.descriptor()]);
         let mut watched: Vec<_> =
             descriptors.map(|descriptor| PollFd::new(descriptor, PollFlags::POLLIN)).collect();
-        if self.outcome.is_none() {
-            let _ = ppoll(&mut watched, Some(timeout.into()), None);
-        }
+        self.outcome.is_none() && ppoll(&mut watched, Some(timeout.into()), None) != Ok(0)
     }
 
-    /// Deals with all but the sampling itself.
-    fn attend(&mut self) {
+    fn take_mail(&mut self) {
         self.inbox.take().into_iter().for_each(|signal| self.on_signal(signal));
         for (request, caller) in self.api.as_mut().map(Api::take).unwrap_or_default() {
             match request {
@@ -134,6 +135,12 @@ impl Session<'_> {
                 }
             }
         }
+        // Taking the signals may have swallowed the news of a child.
+        self.reap();
+    }
+
+    /// Deals with all that is due, but for the sampling itself.
+    fn attend(&mut self) {
         let (options, now) = (&self.settings.options, self.clock.now());
         if options.window.and_then(|window| window.end).is_some_and(|end| now >= end) {
             self.end_recording(Outcome::LeftRunning);
@@ -156,8 +163,6 @@ impl Session<'_> {
                 self.outcome.get_or_insert(Outcome::LeftRunning);
             }
         }
-        // Taking the signals may have swallowed the news of a child.
-        self.reap();
         self.tend_snapshots();
     }
 

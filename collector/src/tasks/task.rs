@@ -8,7 +8,7 @@ use super::{Books, Pace};
 use crate::accounts::{CpuAccount, Place, Pool, Sample, Terms, WaitAccount};
 use crate::clock::MILLISECOND;
 use crate::perf::SystemWatch;
-use crate::procfs::{Schedule, TaskId};
+use crate::procfs::{Schedule, Stat, TaskId};
 
 /// The CPU time for which a process counts as new.
 const INFANCY: u64 = 2 * MILLISECOND;
@@ -80,6 +80,8 @@ pub struct Task {
     pub audited: u64,
     pub metered: (u64, [u64; 2]),
     schedstat: Option<File>,
+    /// Kept only until the next settlement, since few threads need it for long.
+    stat: Option<File>,
 }
 
 impl Task {
@@ -100,6 +102,7 @@ impl Task {
             audited: 0,
             metered: (0, [0; 2]),
             schedstat: None,
+            stat: None,
         }
     }
 
@@ -130,6 +133,13 @@ impl Task {
         }
         self.schedule = Schedule::read(self.schedstat.as_ref()?)?;
         Some(self.schedule)
+    }
+
+    pub fn read_stat(&mut self) -> Option<Stat> {
+        if self.stat.is_none() {
+            self.stat = self.id.open("stat");
+        }
+        Stat::read(self.stat.as_ref()?)
     }
 
     /// Raises its CPU time to `used`, and tells by how much.
@@ -169,6 +179,7 @@ impl Task {
 
     /// Posts its samples. If `closing`, nothing is carried over.
     pub fn settle(&mut self, books: &mut Books, time: u64, closing: bool) {
+        self.stat = None;
         self.mark(time, !books.paused);
         let now = self.sample(time, Place::Row(Marker::Unsampled), 0);
         let mut running = self.account.settle(Terms { now, blind_to_kernel: books.blind_to_kernel, closing });
