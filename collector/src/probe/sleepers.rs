@@ -76,7 +76,7 @@ impl SleepWatch {
                 (None, _) => return self.look_at_ready(task, prober, weight, now),
             },
         };
-        let task = tasks.threads.get_mut(&tid)?;
+        let task = tasks.threads.get_mut(&tid).filter(|_| tasks.books.wait.is_some())?;
         task.waits.last_asleep = Some(now);
         task.waits.time.blocked.add(task.sample(now, Place::Stack(stack), weight));
         Some(())
