@@ -3,10 +3,12 @@
 //! A process's usage passes to its parent when that waits for it, and we adopt orphans. So the
 //! total is what we have waited for, plus each process that still exists with what it waited for.
 
+use std::collections::BTreeMap;
+
 use erprof_format::Usage;
 
 use crate::clock::SECOND;
-use crate::procfs::{self, Pid, Stat};
+use crate::procfs::{self, Pid, Reading, Stat};
 use crate::tasks::Tasks;
 
 const BLOCK_BYTES: u64 = 512;
@@ -34,12 +36,13 @@ impl Figures {
         (Self(figures.map(|figure| figure as u64)), usage.max_rss() as u64 * 1024)
     }
 
-    fn of_process(pid: Pid, stat: &Stat) -> Self {
+    /// With the pages that it has resident.
+    fn of_process(pid: Pid, stat: &Stat) -> (Self, u64) {
         let own = procfs::process_cpu_time(pid).unwrap_or(stat.user_time + stat.system_time);
         let [read, written] = procfs::storage_bytes(pid).unwrap_or_default().map(|bytes| bytes / BLOCK_BYTES);
         let system = stat.system_time.min(own);
         let (user, system) = (own - system + stat.children_user_time, system + stat.children_system_time);
-        Self([user, system, stat.minor_faults, stat.major_faults, read, written, 0, 0])
+        (Self([user, system, stat.minor_faults, stat.major_faults, read, written, 0, 0]), stat.resident_pages)
     }
 
     pub fn combine(self, other: Self, operation: fn(u64, u64) -> u64) -> Self {
@@ -50,6 +53,7 @@ impl Figures {
 #[derive(Default)]
 pub struct Meter {
     reaped: Figures,
+    living: BTreeMap<Pid, Reading<(Figures, u64)>>,
     /// What a process that we attached to had used before.
     baseline: Figures,
     /// The highest seen. A process that is waited for between two reads is missed for a moment.
@@ -71,21 +75,24 @@ impl Meter {
 
     pub fn read(&mut self, tasks: &mut Tasks, now: u64) -> Usage {
         let (mut total, mut resident_pages) = (self.reaped, 0);
-        let mut add = |pid, stat: &Stat| {
-            total = total.combine(Figures::of_process(pid, stat), u64::saturating_add);
-            resident_pages += stat.resident_pages;
+        let mut add = |(figures, pages): (Figures, u64)| {
+            total = total.combine(figures, u64::saturating_add);
+            resident_pages += pages;
         };
+        self.living =
+            tasks.images.keys().map(|&pid| (pid, self.living.remove(&pid).unwrap_or_default())).collect();
         // Parents first, so that a child that is waited for meanwhile is not counted twice.
-        let mut living: Vec<Pid> = tasks.images.keys().copied().collect();
-        living.sort_unstable();
-        living
-            .into_iter()
-            .filter_map(|pid| Some((pid, Stat::of_process(pid)?)))
-            .for_each(|(pid, stat)| add(pid, &stat));
+        for (&pid, reading) in &mut self.living {
+            let read = || Some(Figures::of_process(pid, &Stat::of_process(pid)?));
+            reading.refresh(pid, read).into_iter().for_each(&mut add);
+        }
         tasks.ended.retain(|&(pid, time)| {
             let is_the_same =
                 |stat: &Stat| !tasks.images.contains_key(&pid) && (stat.is_dead() || now < time + SECOND);
-            Stat::of_process(pid).filter(is_the_same).map(|stat| add(pid, &stat)).is_some()
+            Stat::of_process(pid)
+                .filter(is_the_same)
+                .map(|stat| add(Figures::of_process(pid, &stat)))
+                .is_some()
         });
         for task in tasks.threads.values_mut().filter(|task| task.metered.0 != task.account.used) {
             let Some(switches) = procfs::switches(task.id.tid) else { continue };

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::sink::{Sink, Stream};
 use super::table::{Item, Table};
 use crate::clock::{MILLISECOND, SECOND};
-use crate::procfs::{self, Pid, Stat};
+use crate::procfs::{self, Pid, Reading, Stat};
 
 /// The curve has two points for each such stretch in which the heap changed: its highest and its last.
 const BUSY_STEP: u64 = 10 * MILLISECOND;
@@ -105,7 +105,7 @@ pub struct Heap {
     /// The highest level since the last point.
     crest: Option<Level>,
     last_point: u64,
-    resident: u64,
+    resident: Reading<u64>,
 }
 
 impl Heap {
@@ -231,13 +231,13 @@ impl Heap {
 
     #[cold]
     fn plot(&mut self, time: u64, sink: &mut Sink) {
-        let stat = Stat::of_process(self.pid).filter(|stat| stat.resident_pages != 0);
-        self.resident = stat.map_or(self.resident, |stat| stat.resident_pages * procfs::page_size());
+        let pages = || Some(Stat::of_process(self.pid)?.resident_pages).filter(|&pages| pages != 0);
+        self.resident.refresh(self.pid, || Some(pages()? * procfs::page_size()));
         let last = if self.crest.is_some() { self.now } else { Level { time, ..self.now } };
         for Level { bytes, time } in
             self.crest.take().filter(|&crest| crest != last).into_iter().chain([last])
         {
-            let values = [bytes, self.resident, 0, 0];
+            let values = [bytes, self.resident.value, 0, 0];
             sink.put(Stream::HeapSize, Event { time, thread: self.first_thread, values, ..Event::default() });
         }
         self.last_point = time;

@@ -59,6 +59,7 @@ pub struct Images {
     options: TraceOptions,
     slots: Vec<Option<Image>>,
     slots_by_pid: FxHashMap<Pid, usize>,
+    free_slots: Vec<usize>,
 }
 
 fn text_of(entry: &Entry) -> PathBuf {
@@ -74,10 +75,11 @@ impl Images {
             options,
             slots: Vec::new(),
             slots_by_pid: FxHashMap::default(),
+            free_slots: Vec::new(),
         }
     }
 
-    pub fn pids(&self) -> impl Iterator<Item = Pid> {
+    pub fn pids(&self) -> impl ExactSizeIterator<Item = Pid> {
         self.slots_by_pid.keys().copied()
     }
 
@@ -88,8 +90,9 @@ impl Images {
 
     /// The process has exited, or has become another program.
     pub fn end(&mut self, pid: Pid) {
-        let image = self.slots_by_pid.remove(&pid).and_then(|slot| self.slots[slot].take());
-        if let Some(heap) = image.and_then(|image| image.traced?.heap) {
+        let Some(slot) = self.slots_by_pid.remove(&pid) else { return };
+        self.free_slots.push(slot);
+        if let Some(heap) = self.slots[slot].take().and_then(|image| image.traced?.heap) {
             heap.close(&mut self.sink);
         }
     }
@@ -144,7 +147,7 @@ impl Images {
             locks: FxHashMap::default(),
             java_scale: Scale::new(pid, self.options.java_heap_interval().unwrap_or(0)),
         });
-        let slot = self.slots.iter().position(Option::is_none).unwrap_or_else(|| {
+        let slot = self.free_slots.pop().unwrap_or_else(|| {
             self.slots.push(None);
             self.slots.len() - 1
         });

@@ -16,8 +16,9 @@ use super::images::{Author, Images};
 use super::shared::{self, Shared};
 use crate::clock::{MICROSECOND, MILLISECOND, SECOND};
 
-/// How often ended processes are looked for.
+/// How often ended processes are looked for, and how much more seldom for each that runs.
 const SWEEP: u64 = 50 * MILLISECOND;
+const SWEEP_PER_PROCESS: u64 = 50 * MICROSECOND;
 /// The processor may read the lanes slightly before it reads the clock.
 const CLOCK_SLACK: u64 = 5 * MICROSECOND;
 /// After this many words in one pass, the lanes will soon be worth reading again.
@@ -77,7 +78,8 @@ impl Intake {
             let words = if self.images.timebase.now() < next_sweep {
                 self.pass(CLOCK_SLACK)
             } else {
-                next_sweep = self.images.timebase.now() + SWEEP;
+                let processes = self.images.pids().len() as u64;
+                next_sweep = self.images.timebase.now() + SWEEP + processes * SWEEP_PER_PROCESS;
                 self.sweep()
             };
             futex::wait(asleep, 1, if words < BUSY_WORDS { IDLE_NAP } else { BUSY_NAP });

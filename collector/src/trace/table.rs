@@ -4,7 +4,7 @@
 use erprof_trace_protocol::arch::prefetch;
 use nix::sys::mman::{MmapAdvise, madvise};
 
-const FIRST_SLOTS: usize = 256;
+const FIRST_SLOTS: usize = 16;
 /// Up to this size, memory matters less than short searches, which the processor can predict.
 const SPARSE_SLOTS: usize = 1 << 16;
 const HUGE_PAGE: usize = 2 << 20;
