@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow, ensure};
 use zstd_safe::{DCtx, InBuffer, OutBuffer};
 
 /// A round is at most what the buffers of all processors hold: by default, 512 KB for each.
-const MAX_ROUND_BYTES: usize = 1 << 30;
+const MAX_ROUND_BYTES: usize = 256 << 20;
 
 /// Counts the bytes of one round. All compressed records of a file are a single stream.
 pub struct Round {
@@ -29,8 +29,8 @@ impl Round {
             self.bytes += output.pos();
             ensure!(
                 self.bytes <= MAX_ROUND_BYTES,
-                "one round of its records decompresses to more than the limit of {} GiB",
-                MAX_ROUND_BYTES >> 30
+                "one round of its records decompresses to more than the limit of {} MiB",
+                MAX_ROUND_BYTES >> 20
             );
             if output.pos() < output.capacity() && input.pos() == compressed.len() {
                 return Ok(());

@@ -124,8 +124,8 @@ fn a_round_that_decompresses_past_the_limit_is_refused() {
     let compressed = [words(&[(8 + frame.len() as u64) << 48 | 81]), frame].concat();
     let round = |frames| [compressed.repeat(frames), words(&[8 << 48 | 68])].concat();
     let check = |records| framing::check(&[MAGIC.to_vec(), words(&[16]), records].concat()).map(drop);
-    check(round(9).repeat(2)).unwrap();
-    assert!(check(round(17)).unwrap_err().to_string().ends_with("the limit of 1 GiB"));
+    check(round(3).repeat(2)).unwrap();
+    assert!(check(round(5)).unwrap_err().to_string().ends_with("the limit of 256 MiB"));
 }
 
 proptest! {
