@@ -2,8 +2,8 @@
 //!
 //! A call that sleeps lasts until its thread runs again, so the queueing after a wake-up is part of it.
 //! Looks cannot tell the two apart, since a brief sleep may end while we have its processor: they say
-//! where the sum went, and the kernel how it divides. Queueing after a preemption strikes wherever
-//! the thread runs.
+//! where the sum went, and the kernel how it divides. Queueing after a preemption goes where looks
+//! found it, or else wherever the thread runs.
 
 use super::{Pool, Sample, share, weight_of};
 
@@ -15,6 +15,8 @@ pub struct WaitAccount {
     pub preempted: Option<u64>,
     /// Looks that found it woken, but yet to run. They are the likelier to stand for queueing.
     pub woken: Vec<Sample>,
+    /// Looks that found it preempted.
+    pub displaced: Vec<Sample>,
 }
 
 impl WaitAccount {
@@ -29,7 +31,9 @@ impl WaitAccount {
             None => queued.min(weight_of(&looks).saturating_sub(blocked)),
         };
         share(&mut looks, blocked + after_waking);
-        let [asleep, woken] = divide(&looks, blocked);
+        let [asleep, mut woken] = divide(&looks, blocked);
+        share(&mut self.displaced, queued - after_waking);
+        woken.append(&mut self.displaced);
         let mut in_queue = self.queued.charge(woken, None);
         in_queue.extend(self.queued.settle_like(if running.is_empty() { &looks } else { running }, closing));
         [self.blocked.charge(asleep, closing), in_queue]

@@ -37,8 +37,8 @@ pub enum Purpose {
     Hidden,
     /// The stack of a sleeping thread, where that takes more registers than `/proc` gives.
     Asleep,
-    /// The stack of a thread that has been woken but not yet run, of which `/proc` tells nothing.
-    Woken,
+    /// The stack of a thread that waits for a processor, of which `/proc` tells nothing.
+    Queueing,
 }
 
 /// A probe that is under way.
@@ -163,7 +163,7 @@ impl Prober {
         // The ptrace engine's sample serves both purposes.
         tracee
             .probe
-            .take_if(|probe| matches!((probe.purpose, purpose), (Purpose::Woken, Purpose::Running(_))));
+            .take_if(|probe| matches!((probe.purpose, purpose), (Purpose::Queueing, Purpose::Running(_))));
         tracee.probe.get_or_insert(Probe { purpose, weight, used });
         // Asking again shows if the id has passed to another thread, which an exec does without a word.
         if tracee.transfer.is_none() {

@@ -10,9 +10,9 @@ use crate::accounts::Place;
 use crate::arch::RESUMABLE_WAITS;
 use crate::clock::{Budget, MILLISECOND, Timer};
 use crate::procfs::{Asleep, Pid};
-use crate::tasks::{Run, Slumber, Task, Tasks};
+use crate::tasks::{Queueing, Run, Slumber, Task, Tasks};
 
-/// A probe makes a thread queue once more, so woken threads get one only at every so many looks,
+/// A probe makes a thread queue once more, so queueing threads get one only at every so many looks,
 /// and at most this often.
 const LOOKS_PER_PROBE: u64 = 3;
 const PROBE_INTERVAL: u64 = 10 * MILLISECOND;
@@ -26,6 +26,8 @@ pub struct SleepWatch {
     interval: u64,
     /// With very many threads, looks come less often.
     budget: Budget,
+    /// When the present look was due.
+    due: u64,
     last_look: u64,
     looks: u64,
     is_polled: bool,
@@ -37,6 +39,7 @@ impl SleepWatch {
             timer: Timer::default(),
             interval,
             budget: Budget::one_part_in(5),
+            due: 0,
             last_look: 0,
             looks: 0,
             is_polled,
@@ -45,6 +48,7 @@ impl SleepWatch {
 
     /// Looks at every thread, if that is due.
     pub fn look(&mut self, tasks: &mut Tasks, prober: &mut Prober, now: u64) {
+        self.due = self.timer.deadline;
         if !self.timer.fires(now, self.interval) || !self.budget.allows(now) {
             return;
         }
@@ -82,20 +86,26 @@ impl SleepWatch {
         Some(())
     }
 
-    /// Finds where a thread is that has been woken, but has yet to get a processor.
+    /// Finds where a thread is that waits for a processor.
     fn look_at_ready(&self, task: &mut Task, prober: &mut Prober, weight: u64, now: u64) -> Option<()> {
-        // Without perf's records it may as well be running or preempted, which the probe tells apart.
-        let may_be_woken = match task.run {
-            Run::Unknown => task.waits.last_asleep.is_some_and(|time| now < time + LONG_SLEEP),
-            run => matches!(run, Run::Blocked(_)),
+        let slept_lately = task.waits.last_asleep.is_some_and(|time| now < time + LONG_SLEEP);
+        let is_worth_a_probe = match task.run {
+            Run::Blocked(_) => true,
+            // Without perf's records it may as well be running or preempted, which the probe tells apart.
+            Run::Unknown => slept_lately,
+            // Such a thread tends to give way in the very call that wakes another. A later preemption is ours.
+            Run::Preempted(since) => slept_lately && since < self.due,
+            Run::Running(_) => false,
         };
-        let stride = LOOKS_PER_PROBE.max(PROBE_INTERVAL / self.interval);
+        let stride = LOOKS_PER_PROBE.max(PROBE_INTERVAL.div_ceil(self.interval));
         if let Some(slumber) = task.waits.asleep {
             let sample = task.sample(now, Place::Stack(slumber.stack), weight);
             task.waits.time.woken.push(sample);
-        } else if may_be_woken && self.looks.is_multiple_of(stride) && !task.is_new_process() {
-            prober.interrupt(task, Purpose::Woken, 0).ok()?;
-            task.waits.woken.get_or_insert((task.schedule.runs, 0)).1 += stride * weight;
+        } else if is_worth_a_probe && self.looks.is_multiple_of(stride) && !task.is_new_process() {
+            prober.interrupt(task, Purpose::Queueing, 0).ok()?;
+            let (runs, is_preempted) = (task.schedule.runs, matches!(task.run, Run::Preempted(_)));
+            task.waits.queueing.get_or_insert(Queueing { runs, is_preempted, weight: 0 }).weight +=
+                stride * weight;
         }
         Some(())
     }

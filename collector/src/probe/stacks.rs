@@ -5,12 +5,12 @@ use erprof_unwind::{Registers, SP, Stop};
 
 use super::{Probe, Purpose};
 use crate::accounts::{Place, Sample, Source};
-use crate::arch::{Context, RESTARTED_WAITS, RESUMABLE_WAITS};
+use crate::arch::{Context, RED_ZONE, RESTARTED_WAITS, RESUMABLE_WAITS};
 use crate::clock::MICROSECOND;
 use crate::code::{LiveMemory, Trace};
 use crate::perf::STACK_COPY_BYTES;
 use crate::procfs::{Pid, Schedule, TaskId};
-use crate::tasks::{Run, Slumber, Task, Tasks};
+use crate::tasks::{Image, Queueing, Run, Slumber, Task, Tasks};
 
 /// A thread waits this long for a processor even on an idle machine, or because of us.
 const BRIEF_QUEUE: u64 = 150 * MICROSECOND;
@@ -46,8 +46,7 @@ pub struct Walked {
     probe: Probe,
     /// Absent unless it stands for CPU time.
     source: Option<Source>,
-    /// The time in the run queue that it stands for.
-    queued: Option<u64>,
+    queued: Option<Queueing>,
     /// Absent for 32-bit code.
     trace: Option<Trace>,
     runs: u64,
@@ -70,40 +69,35 @@ impl Walked {
         task.waits.blocks.owe(-1);
         let schedule = if probe.purpose == Purpose::Hidden { task.schedule } else { task.read_schedule()? };
         // Without perf's records, only the call tells a thread that was woken from one that we preempted.
-        let had_slept = task.run != Run::Unknown || context.call().is_some_and(is_wait);
-        let woken = task.waits.woken.take().filter(|&(runs, _)| had_slept && schedule.runs > runs);
-        let queued = woken.map(|(_, weight)| weight);
-        let mut was_running = !matches!(probe.purpose, Purpose::Asleep | Purpose::Woken);
-        if let Purpose::Running(at_poll) = probe.purpose {
-            was_running = !was_waking(task, at_poll, schedule, context, now);
-            (task.polled.at_probe, task.polled.probe_time) = (schedule, now);
-            if context.call() == Some(libc::SYS_execve) {
-                tasks.look_up(id, now);
+        let is_certain = task.run != Run::Unknown || context.call().is_some_and(is_wait);
+        let queued = task.waits.queueing.take().filter(|queued| is_certain && schedule.runs > queued.runs);
+        let source = match probe.purpose {
+            Purpose::Running(at_poll) => {
+                let was_running = !was_waking(task, at_poll, schedule, context, now);
+                (task.polled.at_probe, task.polled.probe_time) = (schedule, now);
+                if context.call() == Some(libc::SYS_execve) {
+                    tasks.look_up(id, now);
+                }
+                was_running.then_some(Source::Regular)
             }
-        }
-        (was_running || queued.is_some() || probe.purpose == Purpose::Asleep).then_some(())?;
-        let is_in_kernel = context.was_in_kernel() && tasks.books.blind_to_kernel;
-        let image = tasks.images.get(&id.pid)?;
-        if probe.purpose == Purpose::Hidden && !is_in_kernel && image.probed_until <= now {
-            return None;
-        }
-        let registers = context.registers();
-        let walked =
-            if context.is_64_bit() { Some(walk_live(tasks, id, registers, is_polled)?) } else { None };
-        let source = match (probe.purpose, &walked) {
-            (Purpose::Hidden, _) if is_in_kernel => Source::KernelProbe,
-            (Purpose::Hidden, Some((trace, (lowest, highest)))) => {
-                let (sp, gaps) = (registers.get(SP).ok()?, &tasks.images.get(&id.pid)?.gaps);
-                // Below the stack pointer lies the red zone, which an epilogue's description names.
-                let leaves_copy =
-                    lowest.saturating_add(128) < sp || highest.saturating_sub(sp) >= STACK_COPY_BYTES;
-                (leaves_copy || trace.frames.iter().any(|frame| gaps.contains(frame)))
-                    .then_some(Source::DeepProbe)?
+            Purpose::Hidden if context.was_in_kernel() && tasks.books.blind_to_kernel => {
+                Some(Source::KernelProbe)
             }
-            (Purpose::Hidden, None) => return None,
-            _ => Source::Regular,
+            Purpose::Hidden => {
+                Some((tasks.images.get(&id.pid)?.probed_until > now).then_some(Source::DeepProbe)?)
+            }
+            Purpose::Asleep | Purpose::Queueing => None,
         };
-        let source = was_running.then_some(source);
+        (source.is_some() || queued.is_some() || probe.purpose == Purpose::Asleep).then_some(())?;
+        let walked = if context.is_64_bit() {
+            Some(walk_live(tasks, id, context.registers(), is_polled)?)
+        } else {
+            None
+        };
+        if source == Some(Source::DeepProbe) {
+            let sp = context.registers().get(SP).ok()?;
+            is_beyond_copy(walked.as_ref()?, sp, tasks.images.get(&id.pid)?).then_some(())?;
+        }
         Some(Self { tid, probe, source, queued, trace: walked.map(|(trace, _)| trace), runs: schedule.runs })
     }
 
@@ -118,13 +112,22 @@ impl Walked {
             // It runs once more, only to go back to sleep.
             task.waits.asleep = slumber(self.runs + 1);
             task.waits.time.blocked.add(sample);
-        } else if let Some(weight) = self.queued {
+        } else if let Some(Queueing { weight, is_preempted, .. }) = self.queued {
             // Let go, it has to queue again.
             task.waits.asleep = slumber(self.runs);
-            task.waits.time.woken.push(Sample { weight, ..sample });
+            let looks =
+                if is_preempted { &mut task.waits.time.displaced } else { &mut task.waits.time.woken };
+            looks.push(Sample { weight, ..sample });
         }
         self.source.inspect(|&source| task.account.add(sample, source));
     }
+}
+
+/// Whether perf's copy of this stack would have been cut.
+fn is_beyond_copy((trace, (lowest, highest)): &(Trace, (u64, u64)), sp: u64, image: &Image) -> bool {
+    // Below the stack pointer lies the red zone, which an epilogue's description names.
+    let leaves_copy = lowest.saturating_add(RED_ZONE) < sp || highest.saturating_sub(sp) >= STACK_COPY_BYTES;
+    leaves_copy || trace.frames.iter().any(|frame| image.gaps.contains(frame))
 }
 
 fn is_wait(call: i64) -> bool {

@@ -15,7 +15,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 pub use books::Books;
 pub use history::History;
 pub use pace::{Pace, off_beat};
-pub use task::{Run, Slumber, Task};
+pub use task::{Queueing, Run, Slumber, Task};
 
 use crate::clock::Clock;
 use crate::code::{self, AddressSpace, GeneratedRules, Library, Trace};

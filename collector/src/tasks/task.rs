@@ -34,8 +34,7 @@ pub struct Waits {
     counted: [u64; 3],
     pub asleep: Option<Slumber>,
     pub last_asleep: Option<u64>,
-    /// How often it had run when it was seen woken, and what the looks since then weigh. A probe is to say where.
-    pub woken: Option<(u64, u64)>,
+    pub queueing: Option<Queueing>,
     /// A block that was seen, to be weighed once its length is known.
     pub caught: Option<Sample>,
 }
@@ -47,6 +46,16 @@ pub struct Slumber {
     pub since: u64,
     /// It is still there until it has run more often than this.
     pub runs: u64,
+}
+
+/// A thread was seen waiting for a processor, and a probe is to say where.
+#[derive(Clone, Copy, Debug)]
+pub struct Queueing {
+    /// How often it had run by then.
+    pub runs: u64,
+    pub is_preempted: bool,
+    /// What the looks since then weigh.
+    pub weight: u64,
 }
 
 /// When the ptrace engine last looked at a thread.

@@ -88,7 +88,7 @@ fn wall_shows_the_run_queue(scratch: &Scratch) {
     assert!(queued > 900_000_000, "{queued}");
 }
 
-fn assert_two_sleeps_are_as_measured(scratch: &Scratch, program: &str, start: &str) {
+fn assert_two_waits_are_as_measured(scratch: &Scratch, program: &str, start: &str) {
     build(scratch, &format!("{program}.c"));
     let measured = scratch.ok(&format!("{start} collect app --wall -p 2 -o a.er ./{program}")).stdout;
     let wall = scratch.folded("a.er", "wall");
@@ -100,11 +100,15 @@ fn assert_two_sleeps_are_as_measured(scratch: &Scratch, program: &str, start: &s
 }
 
 fn queueing_after_a_sleep_belongs_to_the_call_that_slept(scratch: &Scratch) {
-    assert_two_sleeps_are_as_measured(scratch, "wakings", "");
+    assert_two_waits_are_as_measured(scratch, "wakings", "");
+}
+
+fn queueing_behind_a_woken_thread_belongs_to_the_call_that_woke_it(scratch: &Scratch) {
+    assert_two_waits_are_as_measured(scratch, "handovers", "");
 }
 
 fn sleeps_that_end_while_we_have_their_processor_keep_their_time(scratch: &Scratch) {
-    assert_two_sleeps_are_as_measured(scratch, "twins", ON_ONE_PROCESSOR);
+    assert_two_waits_are_as_measured(scratch, "twins", ON_ONE_PROCESSOR);
 }
 
 fn a_thread_that_a_probe_has_stopped_is_not_taken_for_asleep(scratch: &Scratch) {
@@ -123,6 +127,7 @@ for_each_user!(
     sleeps_that_end_while_we_have_their_processor_keep_their_time,
     a_thread_that_a_probe_has_stopped_is_not_taken_for_asleep,
     queueing_after_a_sleep_belongs_to_the_call_that_slept,
+    queueing_behind_a_woken_thread_belongs_to_the_call_that_woke_it,
 );
 
 #[test]
