@@ -39,6 +39,8 @@ pub fn fixture() -> &'static str {
         let original = Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/fixtures/version-1.er"));
         let input = own_format::input(original);
         own_format::write(NAME, &Vec::from_iter(split(&input, b"/usr/lib/")).join(&b"/not/lib/"[..]));
+        // The log holds the length of this file, which compressing it again need not keep.
+        std::fs::copy(original.join("main.events"), Path::new(NAME).join("main.events")).unwrap();
         std::os::unix::fs::symlink(original.join("archive"), Path::new(NAME).join("archive")).unwrap();
     });
     NAME
