@@ -50,8 +50,8 @@ pub struct Column {
     pub unit: &'static str,
     /// Whether it stands under the heading of the column before it, as a percentage does.
     pub continues: bool,
-    /// Whether it may be left out where there is no room.
-    pub is_spare: bool,
+    /// The name of its metric, if that may be left out where there is no room.
+    pub spare_metric: Option<String>,
 }
 
 impl Column {

@@ -12,17 +12,16 @@ const NAME_ROOM: usize = 24;
 /// right. The title names those metrics.
 pub fn fitted(table: &Table, width: usize) -> Cow<'_, Table> {
     let is_too_wide = |table: &Table| Columns::new(table).indent() + NAME_ROOM > width;
-    if !table.columns.iter().any(|column| column.is_spare) || !is_too_wide(table) {
+    if !table.columns.iter().any(|column| column.spare_metric.is_some()) || !is_too_wide(table) {
         return Cow::Borrowed(table);
     }
     let (mut table, mut missing) = (table.clone(), Vec::new());
-    remove(&mut table, |column| column.is_spare && column.continues);
+    remove(&mut table, |column| column.spare_metric.is_some() && column.continues);
     while is_too_wide(&table)
-        && let Some(last) = table.columns.iter().skip(1).rfind(|column| column.is_spare).cloned()
+        && let Some(last) = table.columns.iter().rev().find_map(|column| column.spare_metric.clone())
     {
-        // In a comparison it has a column for each side.
-        remove(&mut table, |column| column.heading == last.heading);
-        missing.insert(0, last.key.split(['.', '@']).take(2).collect::<Vec<_>>().join("."));
+        remove(&mut table, |column| column.spare_metric.as_ref() == Some(&last));
+        missing.insert(0, last);
     }
     if !missing.is_empty() {
         table.title.push(format!("No room for {}; `metrics` chooses the columns", missing.join(", ")));

@@ -203,7 +203,10 @@ impl<'a> Grid<'a> {
     fn columns(&self, measure: Measure, side: usize) -> impl Iterator<Item = Column> {
         let metric = &self.schema.metrics[measure.metric];
         let is_comparing = self.compare != Compare::Off;
-        let is_sorted = self.sort.keyword.measure().is_some_and(|sorted| sorted.metric == measure.metric);
+        // Rows that go by name keep their first metric.
+        let leading = self.sort.keyword.measure().or_else(|| self.keywords[0].0.measure());
+        let is_spare =
+            !self.has_chosen_columns && leading.is_some_and(|leading| leading.metric != measure.metric);
         let title = metric.title.strip_suffix(" Time").filter(|_| metric.unit == Unit::Nanoseconds);
         let column = |suffix: &str, unit, continues| Column {
             key: format!(
@@ -216,7 +219,7 @@ impl<'a> Grid<'a> {
             side: is_comparing.then(|| self.schema.sides[side].name.clone()),
             unit,
             continues,
-            is_spare: !self.has_chosen_columns && !is_sorted,
+            spare_metric: is_spare.then(|| metric.name.clone()),
         };
         let value = match (self.compare, metric.unit) {
             (Compare::Delta, _) if side > 0 => column(".delta", "delta", false),

@@ -96,6 +96,6 @@ fn default_columns_fit_the_terminal_and_chosen_ones_are_all_shown() {
     let screen = terminal.at_prompt(6, "''", "Peak");
     let total = screen.lines().find(|line| line.ends_with("<Total>")).unwrap();
     assert!(total.len() < 70 && screen.matches("No room for").count() == 1, "{screen}");
-    assert!(screen.contains("i.ioreadtime"), "{screen}");
+    assert!(screen.contains("ioreadtime, "), "{screen}");
     assert!(!terminal.0.ok("display text -functions all.er").stdout.contains("No room"));
 }
