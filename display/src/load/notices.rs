@@ -1,4 +1,4 @@
-//! What reports must say about its recordings.
+//! What reports must say about their recordings.
 
 use std::path::Path;
 
@@ -12,7 +12,7 @@ const TRACED: &[&str] = &["heap", "io", "sync", "javaalloc"];
 
 /// How the warnings begin that bear on only some metrics, and how the names of those metrics begin.
 /// Any other bears on every report, as does one that a program could not be traced at all.
-const SCOPES: [(&str, &[&str]); 10] = [
+const SCOPES: [(&str, &[&str]); 9] = [
     ("heap snapshots lack", LEAKS),
     ("a heap snapshot of a process is missing", LEAKS),
     ("no heap snapshot was taken", LEAKS),
@@ -22,7 +22,6 @@ const SCOPES: [(&str, &[&str]); 10] = [
     ("the getc_unlocked and putc_unlocked calls", &["io"]),
     ("a library was loaded with RTLD_DEEPBIND", TRACED),
     ("some calls were not traced", TRACED),
-    ("the target wrote over its trace buffers", TRACED),
 ];
 
 /// Warnings that wait until a metric is shown on which they bear.
