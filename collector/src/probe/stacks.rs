@@ -83,9 +83,8 @@ impl Walked {
             Purpose::Hidden if context.was_in_kernel() && tasks.books.blind_to_kernel => {
                 Some(Source::KernelProbe)
             }
-            Purpose::Hidden => {
-                Some((tasks.images.get(&id.pid)?.probed_until > now).then_some(Source::DeepProbe)?)
-            }
+            Purpose::Hidden if tasks.images.get(&id.pid)?.probed_until > now => Some(Source::DeepProbe),
+            Purpose::Hidden => return None,
             Purpose::Asleep | Purpose::Queueing => None,
         };
         (source.is_some() || queued.is_some() || probe.purpose == Purpose::Asleep).then_some(())?;
