@@ -2,7 +2,7 @@
 
 use erprof_format::{EventKind, WaitReason};
 
-use super::{build, for_each_user, recording};
+use super::{build, for_each_user, has_perf, recording};
 use crate::support::Scratch;
 
 const ON_ONE_PROCESSOR: &str = "taskset -c $(taskset -pc $$ | grep -o '[0-9]*$')";
@@ -103,10 +103,6 @@ fn queueing_after_a_sleep_belongs_to_the_call_that_slept(scratch: &Scratch) {
     assert_two_waits_are_as_measured(scratch, "wakings", "");
 }
 
-fn queueing_behind_a_woken_thread_belongs_to_the_call_that_woke_it(scratch: &Scratch) {
-    assert_two_waits_are_as_measured(scratch, "handovers", "");
-}
-
 fn sleeps_that_end_while_we_have_their_processor_keep_their_time(scratch: &Scratch) {
     assert_two_waits_are_as_measured(scratch, "twins", ON_ONE_PROCESSOR);
 }
@@ -127,8 +123,15 @@ for_each_user!(
     sleeps_that_end_while_we_have_their_processor_keep_their_time,
     a_thread_that_a_probe_has_stopped_is_not_taken_for_asleep,
     queueing_after_a_sleep_belongs_to_the_call_that_slept,
-    queueing_behind_a_woken_thread_belongs_to_the_call_that_woke_it,
 );
+
+#[test]
+fn with_perf_queueing_behind_a_woken_thread_belongs_to_the_call_that_woke_it() {
+    let scratch = Scratch::new();
+    if has_perf(&scratch) {
+        assert_two_waits_are_as_measured(&scratch, "handovers", "");
+    }
+}
 
 #[test]
 fn the_interval_sets_the_number_of_samples() {
