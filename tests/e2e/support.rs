@@ -41,6 +41,11 @@ pub fn project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
+/// The figures that a program has printed.
+pub fn numbers(text: &str) -> Vec<f64> {
+    text.split_whitespace().map(|number| number.parse().unwrap()).collect()
+}
+
 /// A finished command.
 #[derive(Debug)]
 pub struct Run {

@@ -17,7 +17,8 @@ int main(void) {
   for (int i = 0; i < 3; i++) {
     int status;
     pid_t child = fork();
-    if (child == 0) child_work(), _exit(0);
+    // No probe can stop a process that is exiting, so it takes its page tables down before that.
+    if (child == 0) child_work(), _exit(munmap(memory, size));
     CHECK(child > 0 && waitpid(child, &status, 0) == child && status == 0);
   }
   puts("ok");

@@ -3,7 +3,7 @@
 use erprof_format::{EventKind, WaitReason};
 
 use super::{build, for_each_user, has_perf, recording};
-use crate::support::Scratch;
+use crate::support::{Scratch, numbers};
 
 const ON_ONE_PROCESSOR: &str = "taskset -c $(taskset -pc $$ | grep -o '[0-9]*$')";
 
@@ -51,7 +51,7 @@ fn system_time_is_charged_to_the_caller(scratch: &Scratch) {
 
 fn wall_shows_where_threads_wait(scratch: &Scratch) {
     build(scratch, "waits.c");
-    assert_eq!(scratch.ok("collect app --wall -o a.er ./waits").stdout, "ok\n");
+    let mut measured = numbers(&scratch.ok("collect app --wall -o a.er ./waits").stdout).into_iter();
     let (wait, wall) = (scratch.folded("a.er", "wait"), scratch.folded("a.er", "wall"));
     for callers in [
         &["main", "by_sleep"][..],
@@ -59,7 +59,7 @@ fn wall_shows_where_threads_wait(scratch: &Scratch) {
         &["start_thread", "by_pipe"],
         &["start_thread", "by_lock"],
     ] {
-        wait.assert_about(callers, 0.3);
+        wait.assert_about(callers, measured.next().unwrap());
     }
     assert_eq!(wall.total(), wait.total() + scratch.folded("a.er", "totalcpu").total());
     let recording = recording(scratch, "a.er");

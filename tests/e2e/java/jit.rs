@@ -41,7 +41,7 @@ fn what_an_earlier_process_or_program_left_in_the_map_names_nothing() {
 fn code_without_names_gets_a_hint() {
     let Some(scratch) = generator(User::Ordinary) else { return };
     for (way, hints) in [("exec", 1), ("api", 0)] {
-        let run = scratch.ok(&format!("collect app -O run.er ./generator {way}"));
+        let run = scratch.ok(&format!("path=$(collect app -O run.er ./generator {way}) && rm -f $path"));
         assert_eq!(run.stderr.matches("write a perf map").count(), hints, "{run:?}");
     }
 }

@@ -6,7 +6,7 @@ mod launching;
 mod stacks;
 mod views;
 
-use crate::support::{Folded, Scratch, User, installed};
+use crate::support::{Folded, Scratch, User, installed, numbers};
 
 const JAVA_ROWS: [&str; 3] = ["<JVM-System>", "<no Java callstack recorded>", "<Unnamed JIT code>"];
 
@@ -19,10 +19,6 @@ fn with(user: User, source: &str) -> Option<Scratch> {
 
 fn with_shapes() -> Option<Scratch> {
     with(User::Ordinary, "tests/e2e/java/programs/Shapes.java")
-}
-
-fn numbers(text: &str) -> Vec<f64> {
-    text.split_whitespace().map(|number| number.parse().unwrap()).collect()
 }
 
 /// The rows of a report, without its headings.

@@ -1,12 +1,14 @@
 //! Profiles in every front end, and experiments in `display pprof`.
 
-use super::{CPU, TCMALLOC, Text, profile_with_jemalloc, shop};
+use super::{CPU, CPU_PERIOD, TCMALLOC, Text, profile_with_jemalloc, shop};
 
 #[test]
 fn profiles_compare_with_experiments_under_erprof_s_metric_names() {
     let Some(scratch) = shop() else { return };
     scratch.ok(&format!("{CPU} ./shop && {TCMALLOC} ./shop && collect app -H on -O run.er ./shop"));
-    scratch.folded("cpu.prof", "totalcpu").assert_about(&["main", "burn"], 0.3);
+    // gperftools counts the kernel's ticks, which on a busy machine stray far from the CPU time.
+    let samples = Text::of(&scratch, "google-pprof --text shop cpu.prof").cumulative("burn") as u64;
+    assert_eq!(scratch.folded("cpu.prof", "totalcpu").under(&["main", "burn"]), samples * CPU_PERIOD);
     for (metric, function) in [("heapallocbytes", "churn"), ("heapleakcnt", "stock")] {
         let [theirs, ours] =
             ["exact.0001.heap", "run.er"].map(|input| scratch.folded(input, metric).under(&[function]));

@@ -13,6 +13,8 @@ use std::collections::BTreeMap;
 use crate::support::{Scratch, installed};
 
 const CPU: &str = "LD_PRELOAD=libprofiler.so.0 CPUPROFILE_FREQUENCY=250 CPUPROFILE=cpu.prof";
+/// In nanoseconds, at that frequency.
+const CPU_PERIOD: u64 = 4_000_000;
 const TCMALLOC: &str = "LD_PRELOAD=libtcmalloc.so.4 HEAPPROFILE=exact";
 const JEMALLOC: &str = "LD_PRELOAD=libjemalloc.so.2 \
     MALLOC_CONF=prof:true,prof_final:true,prof_accum:true,lg_prof_sample:14,prof_sys_thread_name:true";

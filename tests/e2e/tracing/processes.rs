@@ -117,9 +117,10 @@ fn descendants_that_outlive_the_target_run_on() {
     scratch.build("bench/workloads/alloc_churn.c");
     // The pipe stays open until the last of them has ended.
     let script =
-        "for n in 1 2 3 4; do /bin/true & done; (sleep 0.2; ./alloc_churn 2 100000 >/dev/null && env) &";
+        "for n in 1 2 3 4; do /bin/true & done; (head -1 ended; ./alloc_churn 2 100000 >/dev/null && env) &";
+    scratch.ok("mkfifo ended");
     for _ in 0..5 {
-        let run = scratch.ok(&format!("collect app -O run.er {EVERYTHING} sh -c '{script}'"));
+        let run = scratch.ok(&format!("collect app -O run.er {EVERYTHING} sh -c '{script}' && echo >ended"));
         assert!(
             run.stdout.contains("PATH=") && !run.stdout.contains("PRELOAD") && !run.stdout.contains("ERPROF")
         );

@@ -1,7 +1,7 @@
 //! The awkward programs, sampled and fully traced at once, against their `expect` lines.
 
 use super::{EVERYTHING, Traced};
-use crate::support::Scratch;
+use crate::support::{Scratch, numbers};
 
 #[track_caller]
 fn ending(file: &str, status: i32) -> Traced {
@@ -61,9 +61,10 @@ fn close_all_fds() {
 fn condvar_monotonic() {
     let traced = target("condvar_monotonic.c", &[]);
     let (counts, times) = (traced.metric("syncn"), traced.metric("sync"));
-    for (function, waits) in [("timed_waits", 5), ("wait_for_gate", 1)] {
+    let measured = numbers(traced.run.stdout.lines().next().unwrap());
+    for (function, waits, seconds) in [("timed_waits", 5, measured[0]), ("wait_for_gate", 1, measured[1])] {
         assert_eq!(counts.under(&[function]), waits);
-        times.assert_about(&[function], 0.3);
+        times.assert_about(&[function], seconds);
     }
     assert!(traced.metric("totalcpu").seconds(&[]) < 0.05);
 }

@@ -30,12 +30,16 @@ static struct timespec *soon(clockid_t clock) {
     return &time;
 }
 
-#define WAY(name, before, after, wait)                  \
-    static void *help_##name(void *unused) {            \
-        before, sem_post(&ready), usleep(50000), after; \
-        return unused;                                  \
-    }                                                   \
-    NAMED void by_##name(pthread_t helper) { CHECK(wait); }
+// The helper's 50 ms begin once the main thread is running again, however late that is.
+#define WAY(name, before, after, wait)       \
+    static _Atomic int begun_##name;         \
+    static void *help_##name(void *unused) { \
+        before, sem_post(&ready);            \
+        while (!begun_##name) usleep(1000);  \
+        usleep(50000), after;                \
+        return unused;                       \
+    }                                        \
+    NAMED void by_##name(pthread_t helper) { begun_##name = 1, CHECK(wait); }
 #define RUN(name) by_##name(helped(help_##name))
 #define LOCK(mutex) pthread_mutex_lock(mutex)
 #define UNLOCK(mutex) pthread_mutex_unlock(mutex)
