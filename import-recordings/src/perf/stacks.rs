@@ -57,13 +57,14 @@ impl<'a> Stacks<'a> {
             CpuMode::User => PERF_CONTEXT_USER,
             _ => PERF_CONTEXT_MAX,
         };
-        let (mut context, mut is_caller) = (own_context, false);
+        let (mut context, mut is_caller, mut has_own_frames) = (own_context, false, false);
         for entry in
             sample.callchain.iter().flat_map(|chain| (0..chain.len()).filter_map(|index| chain.get(index)))
         {
             if entry >= PERF_CONTEXT_MAX {
                 (context, is_caller) = (entry, false);
             } else {
+                has_own_frames |= context == own_context;
                 let frame = self.frame(context, entry.wrapping_sub(is_caller.into()), at, writer);
                 // Code without a name is one row, however many frames it has.
                 if !matches!(frame, Frame::Marker(_)) || self.frames.last() != Some(&frame) {
@@ -74,8 +75,8 @@ impl<'a> Stacks<'a> {
         }
         let is_unwound = context != PERF_CONTEXT_USER || !is_caller;
         let leaf = sample.ip.map(|address| self.frame(own_context, address, at, writer));
-        if own_context != PERF_CONTEXT_USER && self.frames.is_empty() {
-            self.frames.extend(leaf);
+        if own_context != PERF_CONTEXT_USER && !has_own_frames {
+            self.frames.splice(..0, leaf);
         }
         if is_unwound && self.recorded.is_x86_64 {
             self.unwind(sample, at, writer);
