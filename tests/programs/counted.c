@@ -8,7 +8,11 @@
 static inline __attribute__((always_inline)) void touch(size_t pages) {
   volatile char *memory = mmap(NULL, pages << 12, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   madvise((void *)memory, pages << 12, MADV_NOHUGEPAGE);
-  for (size_t page = 0; page < pages; page++) memory[page << 12] = 1;
+  for (size_t page = 0; page < pages; page++) {
+    memory[page << 12] = 1;
+    // At full speed, the samples would fill perf's ring while the collector waits 3 ms for a processor.
+    if (page % 50 == 0) SPIN(1);
+  }
 }
 
 NAMED void touch_many(void) { touch(30000); }

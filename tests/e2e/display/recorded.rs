@@ -55,7 +55,7 @@ fn a_function_pairs_with_its_clone_in_a_renamed_build() {
     let scratch = Scratch::new();
     let source = "__attribute__((noinline)) static long work(long n, long step) {\n\
                   volatile long sum = 0; while (n--) sum += step; return sum; }\n\
-                  int main(void) { return work(100000000, 3) == 0; }\n";
+                  int main(void) { return work(600000000, 3) == 0; }\n";
     scratch.write("old.c", source);
     scratch.write("new.c", source);
     scratch.ok("gcc -O0 -g old.c -o old && gcc -O3 -no-pie new.c -o new && nm new | grep 'work\\.'");
@@ -84,7 +84,7 @@ fn rust_functions_pair_whatever_their_hashes() {
         return;
     }
     let scratch = Scratch::new();
-    let source = "#[inline(never)] fn work<T>(item: T) { for _ in 0..200_000_000 { std::hint::black_box(&item); } }\n\
+    let source = "#[inline(never)] fn work<T>(item: T) { for _ in 0..600_000_000 { std::hint::black_box(&item); } }\n\
                   fn main() { work(1u8) }\n";
     scratch.write("app.rs", source);
     for name in ["old", "new"] {

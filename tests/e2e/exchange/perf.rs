@@ -29,26 +29,29 @@ fn their_stacks(scratch: &Scratch, file: &str) -> Vec<Vec<String>> {
     script.split("\n\n").map(stack).filter(|stack: &Vec<_>| !stack.is_empty()).collect()
 }
 
-/// Counts stacks by the program's own functions in them, and by whether one of those is running.
-fn by_own_functions(stacks: impl Iterator<Item = (Vec<String>, u64)>) -> BTreeMap<(Vec<String>, bool), u64> {
+/// Counts the stacks in which one of the program's own functions is running, by those functions.
+/// Out of a PLT stub, the loader or the C library, perf often finds no callers, or no stack at all.
+fn by_own_functions(stacks: impl Iterator<Item = (Vec<String>, u64)>) -> BTreeMap<Vec<String>, u64> {
+    let is_own = |name: &String| name.starts_with("work_");
     let mut counts = BTreeMap::new();
-    for (mut stack, count) in stacks {
-        let is_own = |name: &String| name.starts_with("work_");
-        let is_running = stack.last().is_some_and(is_own);
+    for (mut stack, count) in stacks.filter(|(stack, _)| stack.last().is_some_and(is_own)) {
         stack.retain(is_own);
-        *counts.entry((stack, is_running)).or_default() += count;
+        *counts.entry(stack).or_default() += count;
     }
     counts
 }
 
+fn their_sample_count(scratch: &Scratch, file: &str) -> u64 {
+    scratch.ok(&format!("perf script -G -F tid -i {file}")).stdout.lines().count() as u64
+}
+
 #[track_caller]
 fn assert_same_stacks(scratch: &Scratch, file: &str) {
-    let ours = by_own_functions(scratch.folded(file, "samples").0.into_iter());
+    let stacks = scratch.folded(file, "samples");
+    assert_eq!(stacks.total(), their_sample_count(scratch, file));
+    let ours = by_own_functions(stacks.0.into_iter());
     assert_eq!(ours, by_own_functions(their_stacks(scratch, file).into_iter().map(|stack| (stack, 1))));
-    assert!(
-        ours.keys().any(|(stack, _)| stack.len() >= 7)
-            && ours.contains_key(&(vec!["work_in_child".into()], true))
-    );
+    assert!(ours.keys().any(|stack| stack.len() >= 7) && ours.contains_key(&vec!["work_in_child".into()]));
 }
 
 #[test]
@@ -87,7 +90,8 @@ fn dwarf_stacks_are_perfs() {
 #[test]
 fn kernel_functions_have_perfs_samples() {
     let Some(scratch) = folder(User::Root) else { return };
-    scratch.ok(&format!("{RECORD} -e cpu-clock --call-graph dwarf ./frameless"));
+    // Samples in the kernel only, since it shares names such as `strcmp` with the C library.
+    scratch.ok(&format!("{RECORD} -e cpu-clock:k --call-graph dwarf ./frameless"));
     let report =
         scratch.ok("perf report -i perf.data --stdio --no-children -g none --no-inline -F sample,sym").stdout;
     let rows = report
@@ -115,11 +119,22 @@ fn kernel_functions_have_perfs_samples() {
 }
 
 #[test]
+fn a_kernel_sample_keeps_all_of_a_chain_that_has_only_user_frames() {
+    let Some(scratch) = folder(User::Root) else { return };
+    scratch.ok(&format!("{RECORD} -e cpu-clock:k {USER_ONLY} -g ./framed"));
+    let theirs = their_stacks(&scratch, "perf.data");
+    let in_read = theirs.iter().filter(|stack| stack.last().unwrap().ends_with("read")).count() as u64;
+    let mut ours = scratch.folded("perf.data", "samples").0;
+    ours.retain(|(stack, _)| matches!(&stack[..], [.., caller, _] if caller.ends_with("read")));
+    assert!(in_read > 0);
+    assert_eq!(ours.iter().map(|(_, samples)| samples).sum::<u64>(), in_read);
+}
+
+#[test]
 fn clocks_of_the_two_modes_add_up() {
     let Some(scratch) = folder(User::Root) else { return };
     scratch.ok(&format!("{RECORD} -e cpu-clock:k,cpu-clock:u -c 1000000 ./framed"));
-    let samples: u64 =
-        scratch.ok("perf script -i perf.data -F period | wc -l").stdout.trim().parse().unwrap();
+    let samples = their_sample_count(&scratch, "perf.data");
     assert_eq!(scratch.folded("perf.data", "totalcpu").total(), samples * 1_000_000);
 }
 
