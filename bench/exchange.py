@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Iterator
 from dataclasses import replace
 
-from harness import Bench, Row
+from harness import Bench, Row, ratio
 
 PERF_RECORD = "perf record -q --no-bpf-event -e cpu-clock"
 PERF_REPORT = "perf report --stdio --children -g none --no-inline -i"
@@ -38,8 +38,7 @@ def compare(bench: Bench, ours: dict[str, str], peer: str, theirs: str, rounds: 
     }
     times = {name: statistics.median(seconds) for name, seconds in bench.race(commands, rounds=rounds).items()}
     for name in ours:
-        detail = f"{times[name] * 1e3:.1f} ms; {peer} {times[peer] * 1e3:.1f} ms"
-        yield Row(f"{name}, time over the peer's", times[name] / times[peer], "x", detail, at_most=0.5)
+        yield ratio(f"{name}, time over the peer's", times[name], peer, times[peer])
 
 
 def perf_rows(bench: Bench) -> Iterator[Row]:

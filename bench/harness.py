@@ -113,6 +113,11 @@ class Bench:
         return [(stack.split(";"), int(value)) for stack, _, value in (line.rpartition(" ") for line in lines)]
 
 
+def ratio(name: str, ours: float, peer: str, theirs: float, at_most: float = 0.5) -> Row:
+    """Our seconds over a peer's."""
+    return Row(name, ours / theirs, "x", f"{ours * 1e3:.1f} ms; {peer} {theirs * 1e3:.1f} ms", at_most=at_most)
+
+
 def added(times: dict[str, list[float]], name: str, bare: str = "bare") -> float:
     """The seconds that a contestant adds: the median of its differences from the same round's bare run."""
     return statistics.median(ours - alone for ours, alone in zip(times[name], times[bare], strict=True))

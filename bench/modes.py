@@ -3,7 +3,7 @@
 import statistics
 from collections.abc import Iterator
 
-from harness import Bench, Row, added
+from harness import Bench, Row, added, ratio
 from sampling import CLEAN, GXX, PERF_REPORT
 
 PERF_RECORD = "perf record -q -N --no-bpf-event --call-graph dwarf -o perf.data"
@@ -17,10 +17,6 @@ TRACE_VIEWS = {
     "-i on": ["ioactivity", "iodetail", "iocallstack", "iostat"],
     "-s all": ["locks"],
 }
-
-
-def ratio(name: str, ours: float, peer: str, theirs: float) -> Row:
-    return Row(name, ours / theirs, "x", f"{ours * 1e3:.0f} ms; {peer} {theirs * 1e3:.0f} ms", at_most=0.5)
 
 
 def adding(bench: Bench, name: str, bare: str, ours: list[str], peer: str, theirs: list[str]) -> Row:

@@ -10,7 +10,7 @@ import time
 from collections.abc import Iterator
 
 from exchange import BRIEF_ROUNDS, compare
-from harness import PROJECT, Bench, Row
+from harness import PROJECT, Bench, Row, ratio
 
 PERF_RECORD = "perf record -q -N --no-bpf-event -F 1000 --call-graph dwarf"
 # perf takes minutes over some views of a large program. Stopping it early only flatters it.
@@ -105,11 +105,8 @@ def view_rows(bench: Bench, name: str, binary: str) -> Iterator[Row]:
         times = bench.race(ours if is_slow else {**ours, "perf": [perf]})
         theirs = first if is_slow else statistics.median(times["perf"])
         for view in views:
-            seconds = statistics.median(times[view])
-            detail = f"{seconds * 1e3:.0f} ms; perf {'over ' * stopped}{theirs * 1e3:.0f} ms"
-            yield Row(
-                f"{view.split()[0][1:]} on {name}, time over perf's", seconds / theirs, "x", detail, at_most=1 / 3
-            )
+            row = f"{view.split()[0][1:]} on {name}, time over perf's"
+            yield ratio(row, statistics.median(times[view]), "perf over" if stopped else "perf", theirs, at_most=1 / 3)
     check = {f"check on {name}": f"display check --max-increase 10% {name}.er {name}.er"}
     yield from compare(bench, check, "perf diff", f"perf diff {name}.data {name}.data")
 

@@ -11,7 +11,7 @@ from contextlib import closing, contextmanager
 from typing import Any
 
 from exchange import compare
-from harness import PROJECT, Bench, Row
+from harness import PROJECT, Bench, Row, ratio
 
 # Resolves with the milliseconds from the next event of a kind to the frame that shows its result.
 STOPWATCH = """globalThis.lap = new Promise((done) => addEventListener(%s, ({timeStamp}) =>
@@ -120,8 +120,7 @@ def opening_rows(bench: Bench) -> Iterator[Row]:
                 [open_page(bench, browser, command, *page) for command, page in servers.items()] for _ in range(3)
             ]
             ours, theirs = map(statistics.median, zip(*rounds, strict=True))
-            detail = f"{ours * 1e3:.0f} ms; Go's pprof {theirs * 1e3:.0f} ms"
-            yield Row(f"gui on {name}, time over the peer's", ours / theirs, "x", detail, at_most=0.5)
+            yield ratio(f"gui on {name}, time over the peer's", ours, "Go's pprof", theirs)
 
 
 def open_page(bench: Bench, browser: Browser, command: str, path: str, drawn: str) -> float:
