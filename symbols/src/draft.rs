@@ -1,9 +1,9 @@
 //! Chains of functions as debug information gives them, before anything is demangled.
 
-use std::hash::Hash;
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::names::Names;
 use crate::symbols::Symbols;
@@ -29,33 +29,11 @@ enum Key {
     Inlined(Description),
 }
 
-/// Numbers values in the order of their first appearance.
-struct Interner<T>(FxHashMap<T, usize>);
-
-impl<T> Default for Interner<T> {
-    fn default() -> Self {
-        Self(FxHashMap::default())
-    }
-}
-
-impl<T: Hash + Eq> Interner<T> {
-    fn intern(&mut self, value: T) -> usize {
-        let next = self.0.len();
-        *self.0.entry(value).or_insert(next)
-    }
-
-    fn into_values(self) -> Vec<T> {
-        let mut entries: Vec<_> = self.0.into_iter().collect();
-        entries.sort_unstable_by_key(|(_, index)| *index);
-        entries.into_iter().map(|(value, _)| value).collect()
-    }
-}
-
 #[derive(Default)]
 pub(crate) struct Draft {
-    functions: Interner<Key>,
+    functions: IndexSet<Key, FxBuildHasher>,
     real_descriptions: FxHashMap<u64, Description>,
-    files: Interner<String>,
+    files: IndexSet<String, FxBuildHasher>,
     frames: Vec<Frame>,
     chains: FxHashMap<u64, Range<usize>>,
 }
@@ -63,7 +41,7 @@ pub(crate) struct Draft {
 impl Draft {
     /// The index of the real function whose body begins at `start`.
     pub fn real(&mut self, start: u64) -> usize {
-        self.functions.intern(Key::Real { start })
+        self.functions.insert_full(Key::Real { start }).0
     }
 
     /// Whether the real function at `start` has yet to be described in full.
@@ -78,11 +56,11 @@ impl Draft {
     }
 
     pub fn inlined(&mut self, description: Description) -> usize {
-        self.functions.intern(Key::Inlined(description))
+        self.functions.insert_full(Key::Inlined(description)).0
     }
 
     pub fn file(&mut self, path: String) -> usize {
-        self.files.intern(path)
+        self.files.insert_full(path).0
     }
 
     pub fn add_chain(&mut self, address: u64, outermost_first: impl IntoIterator<Item = Frame>) {
@@ -93,8 +71,8 @@ impl Draft {
 
     pub fn absorb(&mut self, other: Self) {
         let functions: Vec<_> =
-            other.functions.into_values().into_iter().map(|f| self.functions.intern(f)).collect();
-        let files: Vec<_> = other.files.into_values().into_iter().map(|file| self.file(file)).collect();
+            other.functions.into_iter().map(|f| self.functions.insert_full(f).0).collect();
+        let files: Vec<_> = other.files.into_iter().map(|file| self.file(file)).collect();
         for (start, description) in other.real_descriptions {
             self.describe_real(start, description);
         }
@@ -129,13 +107,13 @@ impl Draft {
         });
         let chains = chains.collect();
         let unknown = Description::default();
-        let functions = parallel::map(&self.functions.into_values(), NAMES_PER_BATCH, |key| match key {
+        let functions = parallel::map(&Vec::from_iter(self.functions), NAMES_PER_BATCH, |key| match key {
             Key::Real { start } => {
                 real_function(*start, self.real_descriptions.get(start).unwrap_or(&unknown), symbols)
             }
             Key::Inlined(description) => described_function(description, symbols),
         });
-        Symbolized { functions, files: self.files.into_values(), frames: self.frames, chains }
+        Symbolized { functions, files: Vec::from_iter(self.files), frames: self.frames, chains }
     }
 }
 

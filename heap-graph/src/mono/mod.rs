@@ -12,15 +12,15 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 
 use anyhow::{Result, ensure};
+use erprof_gunzip::{Gunzip, is_gzip};
 
 use log::Log;
 pub use log::Storage;
-use spool::{Gunzip, Spool};
+use spool::Spool;
 use survey::{Shot, Survey};
 
 use crate::{Allocations, Heap, ObjectId, Objects, References, Source, Summary};
 
-const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 const COPY_BYTES: usize = 256 << 10;
 
 /// A file that holds a log, of any version, and perhaps gzipped.
@@ -36,7 +36,7 @@ impl LogFile {
     /// Reads no more than the start of a file, and gives nothing if it is something else.
     pub fn recognise(file: File) -> io::Result<Option<Self>> {
         let mut reader = BufReader::new(file.try_clone()?);
-        let is_gzipped = reader.fill_buf()?.starts_with(&GZIP_MAGIC);
+        let is_gzipped = is_gzip(reader.fill_buf()?);
         let mut rest: Box<dyn Read + Send> = if is_gzipped {
             Box::new(Gunzip::new(BufReader::with_capacity(COPY_BYTES, reader)))
         } else {

@@ -1,39 +1,10 @@
 //! A log that can only be read in order, as a gzipped one or a pipe.
 
 use std::fs::File;
-use std::io::{self, BufRead, ErrorKind, Read, Write};
+use std::io::{self, BufRead, ErrorKind, Write};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use sirocco::Format;
-use sirocco::inflate::Reader;
-
 use super::log::Storage;
-
-/// The contents of all the members of a gzip file.
-pub struct Gunzip<R>(Option<Reader<R>>);
-
-impl<R: BufRead> Gunzip<R> {
-    pub fn new(packed: R) -> Self {
-        Self(Some(Reader::new(Format::Gzip, packed)))
-    }
-}
-
-fn is_padding(byte: &u8) -> bool {
-    *byte == 0 || byte.is_ascii_whitespace()
-}
-
-impl<R: BufRead> Read for Gunzip<R> {
-    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
-        while let Some(member) = &mut self.0 {
-            let length = member.read(into)?;
-            if length > 0 || into.is_empty() || member.get_mut().fill_buf()?.iter().all(is_padding) {
-                return Ok(length);
-            }
-            self.0 = self.0.take().map(|member| Reader::new(Format::Gzip, member.into_inner()));
-        }
-        Ok(0)
-    }
-}
 
 /// Copies a stream to a temporary file, as far as it is asked for. So one thread can unpack it while
 /// others read what came before.

@@ -16,8 +16,7 @@ mod threads;
 use std::io::{ErrorKind, Read};
 
 use anyhow::{Result, anyhow, bail, ensure};
-use sirocco::Format;
-use sirocco::inflate::Reader;
+use erprof_gunzip::{Gunzip, is_gzip};
 
 use self::text::Lines;
 pub use self::text::excerpt;
@@ -33,7 +32,6 @@ const MAX_FRAMES: usize = 100_000_000;
 /// only multiply the stacks by so much.
 const MAX_INLINING: usize = 32;
 const MAX_STRING_BYTES: usize = 1 << 20;
-const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
 const UNKNOWN: &str = "it is not an experiment, nor a profile in any format that erprof knows";
 
 /// Decodes a profile in any of this crate's formats, once it is [`inflate`]d.
@@ -71,22 +69,21 @@ fn check_string(text: &[u8]) -> Result<()> {
 
 /// The bytes, or what they are the gzip of.
 pub fn inflate(bytes: Vec<u8>) -> Result<Vec<u8>> {
-    if !bytes.starts_with(GZIP_MAGIC) {
+    if !is_gzip(&bytes) {
         return Ok(bytes);
     }
-    let (mut members, mut plain) = (&bytes[..], Vec::new());
-    while !members.iter().all(|&padding| padding == 0 || padding.is_ascii_whitespace()) {
-        let mut member = Reader::new(Format::Gzip, &mut members).take(MAX_BYTES + 1 - plain.len() as u64);
-        member.read_to_end(&mut plain).map_err(|cause| match cause.kind() {
+    let mut plain = Vec::new();
+    Gunzip::new(&bytes[..]).take(MAX_BYTES + 1).read_to_end(&mut plain).map_err(|cause| {
+        match cause.kind() {
             ErrorKind::UnexpectedEof => anyhow!("it is truncated: its gzip stream ends early"),
             _ => anyhow!("it is truncated or damaged: {cause}"),
-        })?;
-        ensure!(
-            plain.len() as u64 <= MAX_BYTES,
-            "it decompresses to more than the limit of {} MiB",
-            MAX_BYTES >> 20
-        );
-    }
+        }
+    })?;
+    ensure!(
+        plain.len() as u64 <= MAX_BYTES,
+        "it decompresses to more than the limit of {} MiB",
+        MAX_BYTES >> 20
+    );
     Ok(plain)
 }
 
