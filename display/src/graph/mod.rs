@@ -128,7 +128,8 @@ impl Signed {
     }
 
     pub fn by_key(&self, flat: &Flat, flavour: Flavour) -> Vec<i64> {
-        let [gains, losses] = self.0.each_ref().map(|weights| flat.sparse_values(weights, flavour));
+        let [gains, losses] =
+            self.0.each_ref().map(|weights| flat.values_on(weights.iter().copied(), flavour));
         gains.into_iter().zip(losses).map(|(gain, loss)| gain.wrapping_sub(loss) as i64).collect()
     }
 }

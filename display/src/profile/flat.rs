@@ -17,34 +17,28 @@ impl<'a> Flat<'a> {
     /// A value for each key. A stack counts once towards an inclusive value, however often the key
     /// recurs in it. Both values of [`TOTAL`] are the total.
     pub fn values(&self, weights: &[u64], flavour: Flavour) -> Vec<u64> {
-        let mut values = vec![0; self.keys];
-        if flavour == Flavour::Exclusive {
-            self.tree.frames().for_each(|node| values[self.tree.key(node)] += weights[node]);
-        } else {
-            self.add_inclusive(weights.to_vec(), &mut values);
-        }
-        values[TOTAL] = weights.iter().sum();
-        values
+        self.values_on(weights.iter().copied().enumerate(), flavour)
     }
 
-    /// The same from only the nodes that have weights.
-    pub fn sparse_values(&self, weights: &[(NodeId, u64)], flavour: Flavour) -> Vec<u64> {
-        let mut values = vec![0; self.keys];
-        if flavour == Flavour::Exclusive || weights.is_empty() {
-            weights.iter().for_each(|&(node, weight)| values[self.tree.key(node)] += weight);
+    /// The same from the weights of only some nodes.
+    pub fn values_on(
+        &self,
+        weights: impl ExactSizeIterator<Item = (NodeId, u64)>,
+        flavour: Flavour,
+    ) -> Vec<u64> {
+        let (tree, mut values, mut total) = (self.tree, vec![0; self.keys], 0);
+        let weights = weights.inspect(|(_, weight)| total += weight);
+        if flavour == Flavour::Exclusive || weights.len() == 0 {
+            weights.for_each(|(node, weight)| values[tree.key(node)] += weight);
         } else {
-            let mut all = vec![0; self.tree.len()];
-            weights.iter().for_each(|&(node, weight)| all[node] += weight);
-            self.add_inclusive(all, &mut values);
+            let mut own = vec![0; tree.len()];
+            weights.for_each(|(node, weight)| own[node] += weight);
+            let (sums, outermost) = (tree.accumulate(own), tree.outermost());
+            for node in tree.frames() {
+                values[tree.key(node)] += if outermost[node] { sums[node] } else { 0 };
+            }
         }
-        values[TOTAL] = weights.iter().map(|(_, weight)| weight).sum();
+        values[TOTAL] = total;
         values
-    }
-
-    fn add_inclusive(&self, weights: Vec<u64>, values: &mut [u64]) {
-        let (sums, outermost) = (self.tree.accumulate(weights), self.tree.outermost());
-        for node in self.tree.frames() {
-            values[self.tree.key(node)] += if outermost[node] { sums[node] } else { 0 };
-        }
     }
 }
