@@ -10,15 +10,14 @@ mod speedscope;
 mod timeline;
 
 use std::io::{IsTerminal, Write, stdout};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use erprof_format::Experiment;
 
 use crate::analysis::Analysis;
 use crate::code::SearchPath;
 use crate::graph::{self, Graph, Limits, Style};
-use crate::load::{Dataset, Input};
+use crate::load::{Dataset, Input, Single};
 use crate::output;
 use crate::profile::{Metric, Profile};
 use crate::settings::{Compare, NameForm, Settings};
@@ -94,14 +93,21 @@ pub fn run(options: &Options) -> Result<()> {
     let base = options.base.iter().map(|base| format!(" - {}", base.components().as_path().display()));
     let title = names.join(" + ") + &base.collect::<String>();
     let dataset = match (options.format, &options.inputs[..], &options.metric) {
-        (Format::Flamegraph, [path], None) if !Input::is_group(path) => match open_for_flames(path)? {
-            Flames::Plain(named, metric) => {
-                let style = Style::of_metric(&title, &metric, named.weights.iter().sum());
-                let write = |out: &mut _| Ok(flamegraph::write(named, &style, out)?);
-                return output::replace(&options.output, [path.as_path()], write);
-            }
-            Flames::Other(input) => Dataset::load(vec![input])?,
-        },
+        (Format::Flamegraph, [path], None) if !Input::is_group(path) => {
+            let experiment = match Single::open(path, &Default::default())? {
+                Single::Profile(import) if let Some(named) = Named::of_plain(&import.profile) => {
+                    let measure = &import.profile.measures[0];
+                    let metric = Metric::new(&measure.name, measure.title(), measure.unit);
+                    let style = Style::of_metric(&title, &metric, named.weights.iter().sum());
+                    crate::abandon(import);
+                    let write = |out: &mut _| Ok(flamegraph::write(named, &style, out)?);
+                    return output::replace(&options.output, [path.as_path()], write);
+                }
+                Single::Profile(import) => import.experiment()?,
+                Single::Experiment(experiment) => experiment,
+            };
+            Dataset::load(vec![experiment.into()])?
+        }
         _ => load(options)?,
     };
     let analysis = Analysis::new(dataset, SearchPath::default());
@@ -114,25 +120,6 @@ pub fn run(options: &Options) -> Result<()> {
     output::replace(&options.output, inputs, |out| subject.write(options, out))?;
     crate::abandon(analysis);
     Ok(())
-}
-
-/// The one input of a flame graph.
-enum Flames {
-    /// Folded stacks that can be drawn as they are.
-    Plain(Named, Metric),
-    Other(Input),
-}
-
-fn open_for_flames(path: &Path) -> Result<Flames> {
-    let mut plain = None;
-    let input = Input::open_with(path, &Default::default(), &mut |import| {
-        let Some(named) = Named::of_plain(&import.profile) else { return import.experiment() };
-        let measure = &import.profile.measures[0];
-        plain = Some(Flames::Plain(named, Metric::new(&measure.name, measure.title(), measure.unit)));
-        crate::abandon(import);
-        Ok(Experiment::default())
-    })?;
-    Ok(plain.unwrap_or(Flames::Other(input)))
 }
 
 /// With a base there are two sides: it, and all the other inputs.

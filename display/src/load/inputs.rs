@@ -21,6 +21,13 @@ pub struct Input {
     pub experiments: Vec<Experiment>,
 }
 
+/// What is not a group, as it was read.
+pub enum Single {
+    Experiment(Experiment),
+    /// Of pprof's family.
+    Profile(Box<Import>),
+}
+
 /// How the profiles of pprof's family are read, and then made into experiments.
 struct Opener<'a> {
     options: &'a Options,
@@ -47,8 +54,13 @@ impl Input {
         if Self::is_group(path) {
             return Ok(Self { path: tidy(path), experiments: opener.members(&tidy(path))? });
         }
-        let experiment = opener.experiment(path)?;
-        Ok(Self { path: experiment.path().to_owned(), experiments: vec![experiment] })
+        Ok(opener.experiment(path)?.into())
+    }
+}
+
+impl From<Experiment> for Input {
+    fn from(experiment: Experiment) -> Self {
+        Self { path: experiment.path().to_owned(), experiments: vec![experiment] }
     }
 }
 
@@ -62,10 +74,10 @@ fn remote(path: &Path) -> Option<Remote> {
     Remote::parse(path.to_str()?).filter(|_| path.symlink_metadata().is_err())
 }
 
-impl Opener<'_> {
-    fn experiment(&mut self, path: &Path) -> Result<Experiment> {
+impl Single {
+    pub fn open(path: &Path, options: &Options) -> Result<Self> {
         if let Some(remote) = remote(path) {
-            return (self.convert)(remote.fetch(self.options, say)?);
+            return Ok(Self::Profile(remote.fetch(options, say)?.into()));
         }
         let path = &tidy(path);
         let foreign = match Experiment::open(path) {
@@ -73,7 +85,7 @@ impl Opener<'_> {
             Err(Error::Missing(_)) if path.extension().is_none_or(|extension| extension != "er") => {
                 bail!("{path:?} does not exist: no such file or experiment")
             }
-            own => return Ok(own?),
+            own => return Ok(Self::Experiment(own?)),
         };
         ensure!(
             !crate::heap::is_mono_log(path),
@@ -83,10 +95,19 @@ impl Opener<'_> {
         if (path.is_file() || path.is_dir())
             && let Some(experiment) = erprof_import_recordings::import(path)?
         {
-            return Ok(experiment);
+            return Ok(Self::Experiment(experiment));
         }
         ensure!(!path.is_dir(), foreign);
-        (self.convert)(Import::of_file(path, self.options)?)
+        Ok(Self::Profile(Import::of_file(path, options)?.into()))
+    }
+}
+
+impl Opener<'_> {
+    fn experiment(&mut self, path: &Path) -> Result<Experiment> {
+        match Single::open(path, self.options)? {
+            Single::Experiment(experiment) => Ok(experiment),
+            Single::Profile(import) => (self.convert)(*import),
+        }
     }
 
     fn members(&mut self, group: &Path) -> Result<Vec<Experiment>> {

@@ -15,7 +15,7 @@ use erprof_format::{
 };
 use erprof_symbols::Binary;
 
-pub use inputs::Input;
+pub use inputs::{Input, Single};
 use notices::Caveats;
 pub use notices::{warnings, was_always_paused};
 pub use part::{Part, Stream};
