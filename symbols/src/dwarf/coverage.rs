@@ -8,6 +8,9 @@ use super::DebugInfo;
 use super::session::Session;
 use crate::parallel;
 
+/// Neighbours share their abbreviations, which two threads would both parse.
+const UNITS_PER_BATCH: usize = 64;
+
 #[derive(Clone)]
 pub(super) struct Piece {
     pub code: Range<u64>,
@@ -42,9 +45,9 @@ impl Coverage {
         let session = Session::new(debug, usize::MAX);
         let mut units = debug.main.unit_starts().to_vec();
         units.retain(|unit| listed.units.binary_search(unit).is_err());
-        let pieces = parallel::map(&units, 8, |&start| {
+        let pieces = parallel::map(&units, UNITS_PER_BATCH, |&start| {
             let mut pieces = Vec::new();
-            let unit = session.may_have_code(start).then(|| session.unit(start))??;
+            let unit = session.unit_with_code(start)?;
             let mut ranges = unit.get().unit_ranges().ok()?;
             while let Ok(Some(range)) = ranges.next() {
                 pieces.push(Piece { code: range.begin..range.end, unit: start });

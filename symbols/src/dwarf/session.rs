@@ -80,11 +80,18 @@ impl<'a> Session<'a> {
         Unit::parse(self.main.dwarf.clone(), self.info, start, Origin::Main, &self.main.abbreviations)
     }
 
-    /// Tells from its header alone that a unit holds only types, or only what dwz found shared.
-    pub fn may_have_code(&self, start: usize) -> bool {
-        let header =
-            gimli::DebugInfo::new(self.info, LittleEndian).header_from_offset(DebugInfoOffset(start));
-        header.is_ok_and(|header| matches!(header.type_(), UnitType::Compilation | UnitType::Skeleton(_)))
+    /// The same, unless its head shows that it has no code: it holds only types, what dwz found shared,
+    /// or functions that were inlined elsewhere. Most of rustc's units are such.
+    pub fn unit_with_code(&self, start: usize) -> Option<Unit<'a>> {
+        let info = gimli::DebugInfo::new(self.info, LittleEndian);
+        let header = info.header_from_offset(DebugInfoOffset(start)).ok()?;
+        matches!(header.type_(), UnitType::Compilation | UnitType::Skeleton(_)).then_some(())?;
+        let abbreviations = self.main.abbreviations.of(&self.main.dwarf, &header)?;
+        let root = header.entries_raw(&abbreviations, None).ok()?.read_abbreviation().ok()??;
+        let mut names = root.attributes().iter().map(|attribute| attribute.name());
+        names
+            .any(|name| matches!(name, gimli::DW_AT_high_pc | gimli::DW_AT_ranges))
+            .then(|| self.unit(start))?
     }
 
     /// The entry that an attribute of `unit` refers to.
