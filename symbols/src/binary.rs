@@ -90,8 +90,9 @@ impl Binary {
     /// [`symbolize`](Self::symbolize) the start of those that need it.
     pub fn functions(&self) -> Vec<Function> {
         let symbols = self.symbols();
-        let mut functions =
-            parallel::map(&symbols.bodies(), FUNCTIONS_PER_BATCH, |body| symbols.function(body));
+        let found =
+            parallel::map(&symbols.starts(), FUNCTIONS_PER_BATCH, |&at| symbols.function_starting_at(at));
+        let mut functions: Vec<_> = found.into_iter().flatten().collect();
         self.respell_fortran(functions.iter_mut());
         functions
     }

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
+use std::ops::Range;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use erprof_symbols::Detail;
+use rayon::prelude::*;
 
 use super::session::Session;
 use super::{Console, Tool, choose, command, control, definition};
@@ -108,23 +110,24 @@ fn perform(session: &mut Session, name: &str, words: &[String]) -> Result<()> {
             .and_then(|subject| disasm::disasm(analysis, settings, &subject))?,
         _ => return session.run(command::find(name)?, words),
     };
-    session.console.print(name, &table)
+    session.console.print(name, &table)?;
+    crate::abandon(table);
+    Ok(())
 }
 
 fn functions(analysis: &Analysis) -> Result<Table> {
-    let mut functions = analysis.binary(THE_BINARY)?.functions();
-    functions.sort_by(|a, b| a.name.cmp(&b.name));
-    let mut table = Table::new(Layout::Plain, &["Address", "Size", "Name"]);
-    table.title = vec!["Functions sorted in lexicographic order".into()];
-    for (name, code) in functions.into_iter().filter_map(|function| Some((function.name, function.code?))) {
+    let functions = analysis.binary(THE_BINARY)?.functions();
+    let mut listed: Vec<_> =
+        functions.iter().filter_map(|function| Some((&*function.name, function.code.as_ref()?))).collect();
+    listed.par_sort_by_key(|&(name, _)| name);
+    let row = |(name, code): (&str, &Range<u64>)| {
         let address = Cell::text(format!("{:#018x}", code.start));
-        table.rows.push(Row::item([
-            address,
-            Cell::count(code.end.saturating_sub(code.start)),
-            Cell::text(name),
-        ]));
-    }
-    Ok(table)
+        Row::item([address, Cell::count(code.end.saturating_sub(code.start)), Cell::text(name)])
+    };
+    let rows = listed.into_par_iter().map(row).collect();
+    crate::abandon(functions);
+    let title = vec!["Functions sorted in lexicographic order".into()];
+    Ok(Table { title, rows, ..Table::new(Layout::Plain, &["Address", "Size", "Name"]) })
 }
 
 /// Lists each file that defines a real function, if it can be found.

@@ -95,18 +95,17 @@ fn is_number(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-pub(crate) fn without_clone_suffix(mut symbol: &str) -> &str {
-    // Each OpenMP region is a function of its own, told from the others by its number.
-    if symbol.contains("._omp_fn.") || symbol.contains(".omp_outlined") {
-        return symbol;
-    }
-    while let Some((stem, last)) = symbol.rsplit_once('.')
+pub(crate) fn without_clone_suffix(symbol: &str) -> &str {
+    let mut original = symbol;
+    while let Some((stem, last)) = original.rsplit_once('.')
         && !stem.is_empty()
         && (is_number(last) || CLONE_WORDS.contains(&last))
     {
-        symbol = stem;
+        original = stem;
     }
-    symbol
+    // Each OpenMP region is a function of its own, told from the others by its number.
+    let is_region = || symbol.contains("._omp_fn.") || symbol.contains(".omp_outlined");
+    if original.len() < symbol.len() && is_region() { symbol } else { original }
 }
 
 struct BoundedName(String);
@@ -127,7 +126,7 @@ fn rust(symbol: &str) -> Option<String> {
     if !is_legacy && !symbol.starts_with("_R") {
         return None;
     }
-    let mut name = BoundedName(String::new());
+    let mut name = BoundedName(String::with_capacity(symbol.len()));
     write!(name, "{:#}", rustc_demangle::try_demangle(symbol).ok()?).ok()?;
     Some(name.0)
 }

@@ -26,13 +26,21 @@ pub(crate) fn without_arguments(name: &str) -> String {
             }
         } else if follows_name && c == '<' || rest.starts_with("[abi:") {
             rest = after_brackets(rest);
+        } else if let length @ 1.. = rest.bytes().take_while(is_in_word).count() {
+            short.push_str(&rest[..length]);
+            rest = &rest[length..];
+            follows_name = true;
         } else {
             short.push(c);
             rest = &rest[c.len_utf8()..];
-            follows_name = c.is_alphanumeric() || "_}*&]".contains(c);
+            follows_name = c.is_alphanumeric() || "}*&]".contains(c);
         }
     }
     short
+}
+
+fn is_in_word(byte: &u8) -> bool {
+    byte.is_ascii_alphanumeric() || *byte == b'_'
 }
 
 /// The `operator+=` or the like at the start of `text`.

@@ -111,17 +111,21 @@ impl Symbols {
         Body { code, label: if is_labelled { Label::Symbols(labels) } else { Label::None } }
     }
 
-    /// Every body that has a symbol, a stub or an unwind entry, in order of address.
-    pub fn bodies(&self) -> Vec<Body<'_>> {
+    /// Where each symbol, stub and unwind entry starts, in order.
+    pub fn starts(&self) -> Vec<u64> {
         let unwound = self.unwind_entries.all().iter().map(|entry| entry.start);
         let mut starts: Vec<u64> =
             self.table().starts().chain(self.linkage.starts()).chain(unwound).collect();
         starts.extend(self.go.iter().flat_map(GoProgram::starts));
-        starts.sort_unstable();
+        // They come in sorted runs, which this sort merges.
+        starts.sort();
         starts.dedup();
-        let bodies = starts.into_iter().map(|start| (start, self.body_at(start)));
-        let whole = bodies.filter(|(start, body)| body.code.start == *start && !body.code.is_empty());
-        whole.map(|(_, body)| body).collect()
+        starts
+    }
+
+    pub fn function_starting_at(&self, address: u64) -> Option<Function> {
+        let body = self.body_at(address);
+        (body.code.start == address && !body.code.is_empty()).then(|| self.function(&body))
     }
 
     pub fn function(&self, body: &Body) -> Function {
