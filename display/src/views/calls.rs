@@ -51,6 +51,10 @@ impl<'a> Panels<'a> {
         shares
     }
 
+    pub fn is_zero(&self, share: usize) -> bool {
+        self.grid.is_zero(share)
+    }
+
     /// The members of the panel of `fragment`, which has these shares.
     pub fn members(&self, fragment: &[FunctionId], shares: &[usize]) -> Vec<Member> {
         let share = |index: usize| self.attribution.shares()[index].1;

@@ -1,17 +1,21 @@
 //! The one-file report: the page, with the answers that need no server.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fs::File;
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, BufWriter, ErrorKind, Read, Write};
+use std::panic::resume_unwind;
 use std::path::Path;
 use std::sync::Mutex;
+use std::sync::mpsc::{self, Sender};
+use std::thread;
 
 use anyhow::{Context, Result, ensure};
-use serde::Serialize;
-use sirocco::deflate::Level;
+use serde::Serializer;
+use sirocco::Format;
+use sirocco::deflate::{Level, Writer};
 
 use super::about::MetricName;
-use super::app::{Answer, App, Glossary, Outcome, ask};
+use super::app::{Answer, App, Outcome, ask};
 use super::heap::HeapQuery;
 use super::listing::Listing;
 use super::page::{Page, SIGNATURE};
@@ -41,17 +45,17 @@ const SITES: usize = 200;
 const SNAPSHOTS: usize = 10;
 const HEAP_ROWS: usize = 500;
 
-/// Answers by the keys that `web/report.js` seeks them under.
-#[derive(Default)]
+/// Sends answers to be packed, under the keys that `web/report.js` seeks them by.
 struct Answers {
-    outcomes: BTreeMap<String, Outcome>,
+    outcomes: Sender<(String, Outcome)>,
     functions: BTreeSet<FunctionId>,
 }
 
 impl Answers {
     fn add(&mut self, key: String, answer: Result<Answer>) {
         self.functions.extend(answer.iter().flat_map(Answer::functions));
-        self.outcomes.insert(key, answer.into());
+        // If the packer has gone, its own result says why.
+        let _ = self.outcomes.send((key, answer.into()));
     }
 
     /// Adds the views of a metric, with one part in `share` of each limit.
@@ -85,20 +89,17 @@ impl Answers {
             self.add(key("sites"), Ok(Answer::Functions(sites)));
         }
         ids.truncate(PANELS / share);
-        let mut rows = 0;
-        for (id, panel) in ids.iter().zip(scene.panels(&ids)) {
-            rows += panel.callers.len() + panel.callees.len();
+        let (make_panels, mut panels) = (scene.panels(&ids, PANEL_ROWS / share), Vec::new());
+        let views = [("source", source::source as fn(&_, &_, &_) -> _), ("disassembly", disasm::disasm)];
+        rayon::in_place_scope(|beside| {
+            beside.spawn(|_| panels = make_panels());
+            let mut views = views.into_iter().filter(|_| scene.analysis.binaries.shared.is_some());
+            views.try_for_each(|(view, list)| {
+                self.add_listings(&key(view), &ids, share, |id| scene.listing(id, list))
+            })
+        })?;
+        for (id, panel) in ids.iter().zip(panels) {
             self.add(key(&format!("callers/{id}")), Ok(Answer::Panel(panel)));
-            if rows >= PANEL_ROWS / share {
-                break;
-            }
-        }
-        if scene.analysis.binaries.shared.is_some() {
-            for (view, list) in
-                [("source", source::source as fn(&_, &_, &_) -> _), ("disassembly", disasm::disasm)]
-            {
-                self.add_listings(&key(view), &ids, share, |id| scene.listing(id, list))?;
-            }
         }
         Ok(())
     }
@@ -151,15 +152,30 @@ impl Answers {
     }
 }
 
-/// The answers, as compressed JSON.
+/// The answers, as compressed JSON. Another thread packs each while the next is worked out.
 fn pack(app: &mut App, sources: Option<SharedSources>) -> Result<Vec<u8>> {
-    #[derive(Serialize)]
-    struct Report {
-        outcomes: BTreeMap<String, Outcome>,
-        #[serde(flatten)]
-        glossary: Glossary,
-    }
-    let (mut about, mut answers) = (app.about()?, Answers::default());
+    let (outcomes, arrivals) = mpsc::channel();
+    let packer = thread::Builder::new().spawn(|| {
+        let mut json = BufWriter::new(Writer::new(Format::Gzip, Level::DEFAULT, Vec::new()));
+        json.write_all(b"[")?;
+        serde_json::Serializer::new(&mut json).collect_map(arrivals)?;
+        json.write_all(b",").map(|()| json)
+    })?;
+    let functions = answer_all(app, sources, Answers { outcomes, functions: BTreeSet::new() })?;
+    let glossary = serde_json::to_vec(&app.glossary(functions))?;
+    let mut json = packer.join().unwrap_or_else(|panic| resume_unwind(panic))?;
+    json.write_all(&glossary)?;
+    json.write_all(b"]")?;
+    Ok(json.into_inner().map_err(io::Error::from)?.finish()?)
+}
+
+/// Gives the functions that the answers mention.
+fn answer_all(
+    app: &mut App,
+    sources: Option<SharedSources>,
+    mut answers: Answers,
+) -> Result<BTreeSet<FunctionId>> {
+    let mut about = app.about()?;
     about.lacks_source = sources.is_none();
     let modes: Vec<_> =
         about.modes.iter().cloned().map(Some).chain(about.modes.is_empty().then_some(None)).collect();
@@ -179,8 +195,7 @@ fn pack(app: &mut App, sources: Option<SharedSources>) -> Result<Vec<u8>> {
     }
     answers.add_heap(app);
     answers.add("about".into(), Ok(Answer::About(about)));
-    let report = Report { outcomes: answers.outcomes, glossary: app.glossary(answers.functions) };
-    Ok(sirocco::compress(sirocco::Format::Gzip, Level::DEFAULT, &serde_json::to_vec(&report)?))
+    Ok(answers.functions)
 }
 
 /// Fails if writing to `path` would lose anything but an earlier report.

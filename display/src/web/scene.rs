@@ -78,6 +78,23 @@ pub struct Panel {
     pub callees: Vec<Callee>,
 }
 
+impl Panel {
+    fn new(members: Vec<Member>, sides: usize) -> Self {
+        let mut panel = Self::default();
+        for Member { role, function: id, cells } in
+            members.into_iter().filter(|member| has_value(&member.cells))
+        {
+            let total = figures(&cells, sides).next().unwrap_or_default();
+            match role {
+                Role::Caller => panel.callers.push(Entry { id, values: Attributed { total } }),
+                Role::Own if id == TOTAL => {}
+                _ => panel.callees.push(Callee { id, is_own: role == Role::Own, total }),
+            }
+        }
+        panel
+    }
+}
+
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Callee {
@@ -283,30 +300,26 @@ impl Scene<'_> {
         });
         let attribution = Attribution::of_fragment(&near.tree, &[id]);
         let panels = Panels::new(&near, &attribution, &self.calls.labels, &self.settings);
-        Ok(self.arrange(panels.members(&[id], &panels.shares()[0])))
+        Ok(Panel::new(panels.members(&[id], &panels.shares()[0]), self.sides()))
     }
 
-    /// The panels of many functions, for the cost of one.
-    pub fn panels(&self, ids: &[FunctionId]) -> impl Iterator<Item = Panel> {
-        let attribution = self.calls.attribution.get_or_init(|| Attribution::of_keys(&self.profile.tree));
-        let panels = Panels::new(&self.profile, attribution, &self.calls.labels, &self.settings);
-        let shares = panels.shares();
-        ids.iter().map(move |&id| self.arrange(panels.members(&[id], &shares[id])))
-    }
-
-    fn arrange(&self, members: Vec<Member>) -> Panel {
-        let mut panel = Panel::default();
-        for Member { role, function: id, cells } in
-            members.into_iter().filter(|member| has_value(&member.cells))
-        {
-            let total = figures(&cells, self.sides()).next().unwrap_or_default();
-            match role {
-                Role::Caller => panel.callers.push(Entry { id, values: Attributed { total } }),
-                Role::Own if id == TOTAL => {}
-                _ => panel.callees.push(Callee { id, is_own: role == Role::Own, total }),
-            }
+    /// Work that any thread can do: the panels of many functions, for the cost of one, until they have `rows`.
+    pub fn panels(&self, ids: &[FunctionId], rows: usize) -> impl FnOnce() -> Vec<Panel> + Send {
+        let (Self { profile, calls, settings, .. }, sides) = (self, self.sides());
+        move || {
+            let attribution = calls.attribution.get_or_init(|| Attribution::of_keys(&profile.tree));
+            let panels = Panels::new(profile, attribution, &calls.labels, settings);
+            let mut shares = panels.shares();
+            let panel = |used: &mut usize, &id: &FunctionId| {
+                (*used < rows).then(|| {
+                    shares[id].retain(|&share| !panels.is_zero(share));
+                    let panel = Panel::new(panels.members(&[id], &shares[id]), sides);
+                    *used += panel.callers.len() + panel.callees.len();
+                    panel
+                })
+            };
+            ids.iter().scan(0, panel).collect()
         }
-        panel
     }
 
     /// The call graph of all stacks, or of those that hold one function. A comparison draws the change,

@@ -1,8 +1,8 @@
 //! An analysis, with all that is worth remembering between two questions about it.
 
-use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::sync::OnceLock;
 
 use anyhow::Result;
 use erprof_heap_graph::Owner;
@@ -32,7 +32,7 @@ pub struct Calls {
     /// Whether each function only passes an allocation, I/O or a lock on for its caller.
     pub wrappers: Vec<bool>,
     /// Of every function, for all the metrics of a report.
-    pub attribution: OnceCell<Attribution>,
+    pub attribution: OnceLock<Attribution>,
 }
 
 pub struct Viewer {
@@ -122,7 +122,7 @@ impl Viewer {
                 labels,
                 folded_names,
                 wrappers,
-                attribution: OnceCell::new(),
+                attribution: OnceLock::new(),
             });
         }
         self.select(&scope.selection)?;

@@ -13,7 +13,7 @@ const ABSENT = {
 async function unpack(base64) {
   const bytes = Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0));
   const text = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
-  return /** @type {Glossary & {outcomes: Record<string, Outcome>}} */ (await new Response(text).json());
+  return /** @type {[Record<string, Outcome>, Glossary]} */ (await new Response(text).json());
 }
 
 /**
@@ -38,7 +38,7 @@ function comparator({ group, figure, reversed }, nameOf) {
  * @returns {Promise<Backend>}
  */
 export async function openReport(base64) {
-  const { outcomes, names, warnings } = await unpack(base64);
+  const [outcomes, { names, warnings }] = await unpack(base64);
   /** @param {FunctionRow} row */
   const nameOf = (row) => names[row.id].name;
 
