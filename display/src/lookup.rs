@@ -100,12 +100,11 @@ pub fn functions(analysis: &mut Analysis, text: &str) -> Vec<FunctionId> {
 }
 
 /// The wanted functions in the symbol tables, each with its clones, and once for all builds.
-fn unsampled(analysis: &Analysis, wanted: impl Fn(&Body) -> bool) -> Vec<Function> {
+fn unsampled(analysis: &Analysis, wanted: impl Fn(&Body) -> bool + Sync) -> Vec<Function> {
     let mut found: Vec<Function> = Vec::new();
     for (object, record) in analysis.dataset.objects.iter().enumerate() {
         let Ok(binary) = analysis.binary(object) else { continue };
-        let mut bodies = binary.functions();
-        bodies.retain(&wanted);
+        let mut bodies = binary.filter_map_functions(|body| Some(body).filter(&wanted));
         bodies.sort_by_key(|body| body.mangled.len());
         for mut body in bodies {
             let Some(code) = body.code.clone() else { continue };

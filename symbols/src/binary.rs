@@ -89,12 +89,20 @@ impl Binary {
     /// Every function that has code of its own, in order of address. They lack [`Function::source`]:
     /// [`symbolize`](Self::symbolize) the start of those that need it.
     pub fn functions(&self) -> Vec<Function> {
+        self.filter_map_functions(Some)
+    }
+
+    /// What `keep` makes of each of the [`functions`](Self::functions), which are never all in memory.
+    pub fn filter_map_functions<T: Send>(&self, keep: impl Fn(Function) -> Option<T> + Sync) -> Vec<T> {
         let symbols = self.symbols();
-        let found =
-            parallel::map(&symbols.starts(), FUNCTIONS_PER_BATCH, |&at| symbols.function_starting_at(at));
-        let mut functions: Vec<_> = found.into_iter().flatten().collect();
-        self.respell_fortran(functions.iter_mut());
-        functions
+        let starts = symbols.starts();
+        let kept = parallel::map(&Vec::from_iter(starts.chunks(FUNCTIONS_PER_BATCH)), 1, |batch| {
+            let mut functions =
+                Vec::from_iter(batch.iter().filter_map(|&at| symbols.function_starting_at(at)));
+            self.respell_fortran(functions.iter_mut());
+            Vec::from_iter(functions.into_iter().filter_map(&keep))
+        });
+        kept.into_iter().flatten().collect()
     }
 
     /// The name of the global or static variable that holds `address`, and the offset within it.

@@ -30,7 +30,5 @@ pub(crate) fn map<T: Sync, R: Send>(items: &[T], batch: usize, work: impl Fn(&T)
         done
     });
     done.sort_unstable_by_key(|(index, _)| *index);
-    let mut all = Vec::with_capacity(items.len());
-    done.into_iter().for_each(|(_, results)| all.extend(results));
-    all
+    done.into_iter().flat_map(|(_, results)| results).collect()
 }

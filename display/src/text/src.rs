@@ -2,12 +2,11 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::ops::Range;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use erprof_symbols::Detail;
-use rayon::prelude::*;
+use erprof_symbols::{Detail, Function};
 
 use super::session::Session;
 use super::{Console, Tool, choose, command, control, definition};
@@ -97,12 +96,9 @@ fn perform(session: &mut Session, name: &str, words: &[String]) -> Result<()> {
         "func" => functions(analysis)?,
         "source" if is_everything => return all_sources(session),
         "disasm" if is_everything => {
-            let hosts = analysis
-                .binary(THE_BINARY)?
-                .functions()
-                .into_iter()
-                .filter_map(|function| Some((THE_BINARY, function.code?)));
-            disasm::listing(analysis, settings, hosts.collect(), None, None)?
+            let host = |function: Function| Some((THE_BINARY, function.code?));
+            let hosts = analysis.binary(THE_BINARY)?.filter_map_functions(host);
+            disasm::listing(analysis, settings, hosts, None, None)?
         }
         "source" => choose::subject(analysis, words)
             .and_then(|subject| source::source(analysis, settings, &subject))?,
@@ -116,16 +112,16 @@ fn perform(session: &mut Session, name: &str, words: &[String]) -> Result<()> {
 }
 
 fn functions(analysis: &Analysis) -> Result<Table> {
-    let functions = analysis.binary(THE_BINARY)?.functions();
-    let mut listed: Vec<_> =
-        functions.iter().filter_map(|function| Some((&*function.name, function.code.as_ref()?))).collect();
-    listed.par_sort_by_key(|&(name, _)| name);
-    let row = |(name, code): (&str, &Range<u64>)| {
+    let mut listed = analysis.binary(THE_BINARY)?.filter_map_functions(|function| {
+        let (name, code) = (Arc::<str>::from(function.name), function.code?);
         let address = Cell::text(format!("{:#018x}", code.start));
-        Row::item([address, Cell::count(code.end.saturating_sub(code.start)), Cell::text(name)])
-    };
-    let rows = listed.into_par_iter().map(row).collect();
-    crate::abandon(functions);
+        Some((
+            name.clone(),
+            vec![address, Cell::count(code.end.saturating_sub(code.start)), Cell::Text(name)],
+        ))
+    });
+    listed.sort_by(|a, b| a.0.cmp(&b.0));
+    let rows = listed.into_iter().map(|(_, cells)| Row::item(cells)).collect();
     let title = vec!["Functions sorted in lexicographic order".into()];
     Ok(Table { title, rows, ..Table::new(Layout::Plain, &["Address", "Size", "Name"]) })
 }
@@ -133,8 +129,7 @@ fn functions(analysis: &Analysis) -> Result<Table> {
 /// Lists each file that defines a real function, if it can be found.
 fn all_sources(session: &mut Session) -> Result<()> {
     let binary = session.analysis.binary(THE_BINARY)?;
-    let starts: Vec<_> =
-        binary.functions().into_iter().filter_map(|function| Some(function.code?.start)).collect();
+    let starts = binary.filter_map_functions(|function| Some(function.code?.start));
     let real = binary
         .symbolize(&starts, Detail::Functions)
         .functions
