@@ -86,6 +86,11 @@ impl Binary {
         draft.finish(addresses, symbols)
     }
 
+    /// Whether an answer so far had to do without a debug section that could not be decompressed.
+    pub fn lacks_debug_section(&self) -> bool {
+        self.sources.get().and_then(|sources| sources.dwarf.as_ref()).is_some_and(DebugInfo::lacks_section)
+    }
+
     /// Every function that has code of its own, in order of address. They lack [`Function::source`]:
     /// [`symbolize`](Self::symbolize) the start of those that need it.
     pub fn functions(&self) -> Vec<Function> {

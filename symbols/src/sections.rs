@@ -63,6 +63,11 @@ impl DebugSections {
         self.find(name).any(|section| section.packing.is_some())
     }
 
+    /// Whether a section was needed, and could not be decompressed.
+    pub fn has_failed(&self) -> bool {
+        self.sections.iter().any(|section| matches!(section.whole.get(), Some(None)))
+    }
+
     /// Empty if the section is missing or damaged.
     pub fn whole(&self, name: &str) -> &[u8] {
         self.prefix(name, usize::MAX)

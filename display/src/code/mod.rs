@@ -83,6 +83,14 @@ pub fn symbolize(
         }
         batches.into_par_iter().with_max_len(1).map(answer).inspect(|_| bar.inc(1)).collect()
     });
+    for &Answer { object, .. } in &answers {
+        if binaries.get(dataset, object).is_ok_and(|found| found.binary.lacks_debug_section()) {
+            let path = &dataset.objects[object].record.path;
+            warn(&format!(
+                "{path} may lack lines and inlined functions: its debug information is damaged or too large"
+            ));
+        }
+    }
     answers.extend(named::answers(dataset, wanted));
     answers
 }

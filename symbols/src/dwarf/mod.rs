@@ -85,6 +85,10 @@ impl DebugInfo {
         })
     }
 
+    pub fn lacks_section(&self) -> bool {
+        self.main.sections.has_failed()
+    }
+
     /// The dwz file, and the files of split units.
     pub fn companions(&self) -> Vec<Companion> {
         let mut companions = Vec::from_iter(self.supplement.as_ref().map(|(_, companion)| companion.clone()));

@@ -79,6 +79,18 @@ fn a_comparison_warns_of_a_function_whose_lines_have_moved() {
 }
 
 #[test]
+fn a_debug_section_that_cannot_be_decompressed_is_warned_of() {
+    let scratch = Scratch::new();
+    scratch.write("app.c", "#include <stdlib.h>\nint main(void) { return !malloc(1); }\n");
+    scratch.ok("cc -g -gz app.c -o app && collect app -a off -H on -O run.er ./app");
+    assert_eq!(scratch.ok("display text -lines run.er").stderr, "");
+    scratch.ok("start=$(objdump -h app | awk '$2 == \".debug_info\" { print $6 }'); \
+         printf damaged | dd of=app bs=1 seek=$((0x$start + 24)) conv=notrunc");
+    let run = scratch.ok("display text -lines run.er");
+    assert!(run.stdout.contains("main") && run.stderr.contains("app may lack lines"), "{run:?}");
+}
+
+#[test]
 fn rust_functions_pair_whatever_their_hashes() {
     if !installed(&["rustc"]) {
         return;
