@@ -32,7 +32,7 @@ const STAND_INS: [(&str, &str); 8] = [
     ("collect pid -t 30 1234", "sleep 60 & collect pid --engine ptrace -t 0.1 $!; kill $!"),
     ("display gui", "until_it_serves display gui --no-browser"),
     ("--seconds=10 localhost:6060", "--seconds=10 cpu.prof"),
-    ("--snapshot 10,", "--snapshot 0.01,"),
+    ("collect app --snapshot 10,", "AWAIT=run.er/main.1.snapshot collect app --snapshot 0.01,"),
     ("-h cycles,insts", "-h task-clock"),
     ("mpirun", "mpirun --oversubscribe"),
     // Mono's profiler listens on every interface.

@@ -119,7 +119,7 @@ fn java_has_its_view_modes() {
         return;
     }
     scratch.build("tests/e2e/java/programs/Shapes.java");
-    scratch.ok("collect app -p hi -a off -O a.er java Shapes collect");
+    scratch.ok("collect app -p hi -a off -O a.er java Shapes mix collect");
     in_both(&scratch, "a.er", |browser| {
         let lists = ["user", "expert", "machine"].map(|mode| {
             browser.choose("#mode", mode);

@@ -1,5 +1,7 @@
-// Stands for the reader's program in the examples of the docs.
+// Stands for the reader's program in the examples of the docs. It ends only once the file $AWAIT exists.
 // build: c++ -O1 -g server.cpp -o server
+#include <unistd.h>
+
 #include <cstdlib>
 
 struct Session {
@@ -16,4 +18,5 @@ int main(int count, char **) {
   while (count--)
     for (auto &session : sessions) session = new Session;
   parse();
+  while (getenv("AWAIT") && access(getenv("AWAIT"), F_OK)) usleep(1000);
 }
