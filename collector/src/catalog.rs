@@ -70,7 +70,7 @@ impl Catalog {
         }))
     }
 
-    /// Tells the user now, and in every report. Each text is given once.
+    /// Tells the user now, and in the reports that it bears on. Each text is given once.
     pub fn notice(&mut self, text: &str) {
         self.note(text, Writer::notice);
         self.speak();

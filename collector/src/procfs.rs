@@ -144,24 +144,6 @@ pub fn process_cpu_time(pid: Pid) -> Option<u64> {
     clock::read(nix::time::clock_getcpuclockid(nix::unistd::Pid::from_raw(pid)).ok()?)
 }
 
-/// What was last read of a process. Thousands may be idle, and their figures then stay as they are.
-#[derive(Default)]
-pub struct Reading<T> {
-    pub value: T,
-    cpu_time: Option<u64>,
-}
-
-impl<T: Copy> Reading<T> {
-    /// Calls `read` unless the process has not run since the last time. Gives nothing if that fails.
-    pub fn refresh(&mut self, pid: Pid, read: impl FnOnce() -> Option<T>) -> Option<T> {
-        let cpu_time = process_cpu_time(pid);
-        if cpu_time.is_none() || cpu_time != self.cpu_time {
-            *self = Self { value: read()?, cpu_time };
-        }
-        Some(self.value)
-    }
-}
-
 /// A thread's voluntary and involuntary context switches.
 pub fn switches(tid: Pid) -> Option<[u64; 2]> {
     let status = status(tid)?;

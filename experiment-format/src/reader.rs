@@ -57,7 +57,7 @@ pub struct Recording {
     pub sample_points: Vec<SamplePoint>,
     /// When recording was paused.
     pub pauses: Vec<Pause>,
-    /// The collector's warnings, which every report must show.
+    /// The collector's warnings, which reports must show.
     pub notices: Vec<String>,
     /// How many of them say that traced events are missing.
     pub gaps: usize,

@@ -232,7 +232,7 @@ impl Writer {
         self.put(&Record::Resume(time));
     }
 
-    /// Adds a warning that every report must show.
+    /// Adds a warning that reports must show.
     pub fn notice(&mut self, text: &str) {
         self.put(&Record::Notice(text.to_owned()));
     }

@@ -135,8 +135,6 @@ impl Session<'_> {
                 }
             }
         }
-        // Taking the signals may have swallowed the news of a child.
-        self.reap();
     }
 
     /// Deals with all that is due, but for the sampling itself.
@@ -163,6 +161,8 @@ impl Session<'_> {
                 self.outcome.get_or_insert(Outcome::LeftRunning);
             }
         }
+        // Taking the signals may have swallowed the news of a child.
+        self.reap();
         self.tend_snapshots();
     }
 

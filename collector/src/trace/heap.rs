@@ -6,13 +6,11 @@ use rustc_hash::FxHashMap;
 
 use super::sink::{Sink, Stream};
 use super::table::{Item, Table};
-use crate::clock::{MILLISECOND, SECOND};
-use crate::procfs::{self, Pid, Reading, Stat};
+use crate::clock::MILLISECOND;
+use crate::procfs::{self, Pid, Stat};
 
 /// The curve has two points for each such stretch in which the heap changed: its highest and its last.
 const BUSY_STEP: u64 = 10 * MILLISECOND;
-/// How often the resident memory of an idle heap is looked at.
-const IDLE_STEP: u64 = SECOND;
 /// How many changes wait while their part of the table is fetched.
 const QUEUE: usize = 64;
 
@@ -105,7 +103,7 @@ pub struct Heap {
     /// The highest level since the last point.
     crest: Option<Level>,
     last_point: u64,
-    resident: Reading<u64>,
+    resident: u64,
 }
 
 impl Heap {
@@ -221,23 +219,23 @@ impl Heap {
         self.live.items().chain(resizing).copied().collect()
     }
 
-    /// Catches up, and adds to the curve if it is time to.
-    pub fn tick(&mut self, time: u64, sink: &mut Sink) {
+    /// Catches up, and adds to the curve if it is time to. An idle heap has a point every `idle_step`.
+    pub fn tick(&mut self, time: u64, idle_step: u64, sink: &mut Sink) {
         self.catch_up(sink);
-        if time >= self.last_point + if self.crest.is_some() { BUSY_STEP } else { IDLE_STEP } {
+        if time >= self.last_point + if self.crest.is_some() { BUSY_STEP } else { idle_step } {
             self.plot(time, sink);
         }
     }
 
     #[cold]
     fn plot(&mut self, time: u64, sink: &mut Sink) {
-        let pages = || Some(Stat::of_process(self.pid)?.resident_pages).filter(|&pages| pages != 0);
-        self.resident.refresh(self.pid, || Some(pages()? * procfs::page_size()));
+        let stat = Stat::of_process(self.pid).filter(|stat| stat.resident_pages != 0);
+        self.resident = stat.map_or(self.resident, |stat| stat.resident_pages * procfs::page_size());
         let last = if self.crest.is_some() { self.now } else { Level { time, ..self.now } };
         for Level { bytes, time } in
             self.crest.take().filter(|&crest| crest != last).into_iter().chain([last])
         {
-            let values = [bytes, self.resident.value, 0, 0];
+            let values = [bytes, self.resident, 0, 0];
             sink.put(Stream::HeapSize, Event { time, thread: self.first_thread, values, ..Event::default() });
         }
         self.last_point = time;

@@ -21,7 +21,12 @@ use super::launches::Launches;
 use super::sink::{Sink, Stream};
 use super::stacks::{LastStack, Module, Space};
 use super::timebase::Timebase;
+use crate::clock::{MILLISECOND, SECOND};
 use crate::procfs::{Pid, TaskId};
+
+/// How often the resident memory of an idle heap is looked at, among few processes and among many.
+const IDLE_STEP: u64 = SECOND;
+const IDLE_STEP_PER_PROCESS: u64 = 4 * MILLISECOND;
 
 /// One program in one process.
 struct Image {
@@ -107,8 +112,9 @@ impl Images {
     }
 
     pub fn tick(&mut self) {
+        let idle_step = IDLE_STEP.max(IDLE_STEP_PER_PROCESS * self.pids().len() as u64);
         for heap in self.slots.iter_mut().filter_map(|image| image.as_mut()?.traced.as_mut()?.heap.as_mut()) {
-            heap.tick(self.timebase.now(), &mut self.sink);
+            heap.tick(self.timebase.now(), idle_step, &mut self.sink);
         }
     }
 

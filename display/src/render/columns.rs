@@ -119,7 +119,9 @@ impl Columns {
                 if is_name && self.widths[column] == 0 {
                     return line.push_str(&show(&cells[column]));
                 }
-                push_padded(line, &show(&cells[column]), self.widths[column], !is_name);
+                let is_text =
+                    matches!(cells[column], Cell::Text(_)) && self.name.is_some_and(|name| name <= column);
+                push_padded(line, &show(&cells[column]), self.widths[column], !is_name && !is_text);
                 line.push(' ');
                 used += self.widths[column] + 1;
             }
