@@ -111,6 +111,17 @@ fn sample_points_hold_the_usage_so_far(scratch: &Scratch) {
     );
 }
 
+#[test]
+fn sample_points_see_the_memory_of_an_idle_process_shrink() {
+    let scratch = Scratch::new();
+    build(&scratch, "shrunk.c");
+    scratch.ok("collect app -o a.er ./shrunk");
+    let points = recording(&scratch, "a.er").sample_points;
+    let [before, after] = ["before", "after"]
+        .map(|label| points.iter().find(|point| point.label == label).unwrap().usage.resident_bytes);
+    assert!(before > after + (60 << 20), "{points:?}");
+}
+
 fn descendants_are_chosen_by_name(scratch: &Scratch) {
     build(scratch, "phases.c");
     scratch.ok("cp phases one && cp phases other");
