@@ -2,10 +2,9 @@
 
 use anyhow::{Result, anyhow};
 use erprof_format::Unit;
-use indexmap::IndexSet;
 use memchr::{memchr, memchr_iter};
 use rayon::prelude::*;
-use rustc_hash::FxBuildHasher;
+use rustc_hash::FxHashMap;
 
 use super::text::Lines;
 use crate::{Kind, Level, Measure, Place, Profile, Sample};
@@ -14,9 +13,6 @@ use crate::{Kind, Level, Measure, Place, Profile, Sample};
 const SCALES: [(&str, f64); 3] = [("samples", 1.), ("millisamples", 1e3), ("microsamples", 1e6)];
 /// How many stacks a thread splits at a time.
 const BATCH_ROWS: usize = 1 << 14;
-
-/// Distinct names, in order of arrival.
-type Names<'a> = IndexSet<&'a str, FxBuildHasher>;
 
 fn row(line: &str) -> Option<(&str, f64)> {
     let (stack, value) = line.rsplit_once([' ', '\t'])?;
@@ -61,7 +57,7 @@ pub fn decode(mut lines: Lines) -> Option<Result<Profile>> {
     };
     let mut all = Names::default();
     for Splitter { names, mut samples, .. } in splitters {
-        let places: Vec<_> = names.into_iter().map(|name| all.insert_full(name).0 as u32).collect();
+        let places: Vec<_> = names.list.into_iter().map(|name| all.position(name)).collect();
         samples
             .iter_mut()
             .flat_map(|sample| &mut sample.stack)
@@ -69,9 +65,25 @@ pub fn decode(mut lines: Lines) -> Option<Result<Profile>> {
         profile.samples.append(&mut samples);
     }
     let place = |name| Place { levels: vec![Level::new(name, None, 0)], ..Place::default() };
-    profile.places = all.into_iter().map(place).collect();
+    profile.places = all.list.into_iter().map(place).collect();
     scale(&mut profile);
     Some(Ok(profile))
+}
+
+/// Distinct names, in order of arrival. An `IndexSet` makes the import a tenth slower.
+#[derive(Default)]
+struct Names<'a> {
+    list: Vec<&'a str>,
+    positions: FxHashMap<&'a str, u32>,
+}
+
+impl<'a> Names<'a> {
+    fn position(&mut self, name: &'a str) -> u32 {
+        *self.positions.entry(name).or_insert_with(|| {
+            self.list.push(name);
+            self.list.len() as u32 - 1
+        })
+    }
 }
 
 /// Makes samples whose stacks hold positions in its own `names`.
@@ -100,7 +112,7 @@ impl<'a> Splitter<'a> {
         for end in memchr_iter(b';', rest.as_bytes()).chain([rest.len()]) {
             let name = &rest[std::mem::replace(&mut start, end + 1)..end];
             if !name.is_empty() {
-                self.path.push((self.names.insert_full(name).0 as u32, skipped + end));
+                self.path.push((self.names.position(name), skipped + end));
             }
         }
         let stack = self.path.iter().rev().map(|&(name, _)| name).collect();
