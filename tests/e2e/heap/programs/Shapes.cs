@@ -8,6 +8,8 @@ using System.Threading;
 class Keep { public Keep Next; public Payload Payload; }
 class Payload { public long A, B; }
 class Survivor { public long Value; }
+// Of a class of their own, since a stray word on a stack can keep one of so many alive.
+namespace Padding { class Filler : Survivor {} }
 class Gone { public long Value; }
 class Fresh { public long Value; }
 
@@ -20,7 +22,7 @@ static class Shapes {
     [MethodImpl(MethodImplOptions.NoInlining)]
     static void Build() {
         for (int i = 0; i < 1000; i++) list = new Keep { Next = list, Payload = i % 4 == 0 ? new Payload() : null };
-        for (int i = 0; i < survivors.Length; i++) survivors[i] = new Survivor();
+        for (int i = 0; i < survivors.Length; i++) survivors[i] = i % 10 == 0 ? new Survivor() : new Padding.Filler();
         for (int i = 0; i < 300; i++) gone.Add(new Gone());
     }
 
